@@ -1,0 +1,86 @@
+"""Where clusterctl keeps its own files, and how it writes them."""
+
+import fcntl
+import os
+import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+def _xdg(variable: str, default: str) -> Path:
+    base = Path(os.environ.get(variable, ""))
+    return (base if base.is_absolute() else Path.home() / default) / "clusterctl"
+
+
+def config_dir() -> Path:
+    return _xdg("XDG_CONFIG_HOME", ".config")
+
+
+def state_dir() -> Path:
+    return _xdg("XDG_STATE_HOME", ".local/state")
+
+
+def cache_dir() -> Path:
+    return _xdg("XDG_CACHE_HOME", ".cache")
+
+
+def private_dir(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other processes from changing `path` between our read and our write."""
+    lock = os.open(f"{path.resolve()}.lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
+
+
+def replace_file(path: Path, content: bytes, *, mode: int = 0o600, durable: bool = True) -> None:
+    """Write all of `content` or none. An existing file keeps its mode, owner and links to it."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
+            with suppress(FileNotFoundError):
+                _take_permissions(stream.fileno(), path.stat())
+            stream.write(content)
+            stream.flush()
+            if durable:
+                os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _take_permissions(descriptor: int, model: os.stat_result) -> None:
+    with suppress(PermissionError):
+        os.fchown(descriptor, model.st_uid if os.geteuid() == 0 else -1, model.st_gid)
+    os.fchmod(descriptor, stat.S_IMODE(model.st_mode))
+
+
+def read_cache(name: str, key: bytes) -> memoryview | None:
+    """What was stored under `name`, if it was stored with this `key` and is undamaged."""
+    try:
+        stored = memoryview((cache_dir() / name).read_bytes())
+    except OSError:
+        return None
+    content = stored[len(key) + 4 :]
+    return content if stored[: len(key) + 4] == _cache_header(key, content) else None
+
+
+def write_cache(name: str, key: bytes, content: bytes) -> None:
+    # A cache that cannot be written costs speed and nothing else.
+    with suppress(OSError):
+        path = private_dir(cache_dir()) / name
+        replace_file(path, _cache_header(key, content) + content, durable=False)
+
+
+def _cache_header(key: bytes, content: bytes | memoryview) -> bytes:
+    return key + zlib.crc32(content).to_bytes(4)
