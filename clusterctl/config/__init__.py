@@ -1,0 +1,1 @@
+"""From YAML documents to the typed settings of one context."""

@@ -1,0 +1,109 @@
+"""All the documents that a command reads, validated once and then cached."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from clusterctl import storage
+from clusterctl.config import documents
+from clusterctl.config.documents import Document
+from clusterctl.config.sources import SourceFile
+from clusterctl.config.variables import Variables
+from clusterctl.errors import ConfigError
+from clusterctl.value import Value
+
+_PACKAGE = Path(__file__).parents[1]
+_CODE_BEHIND_THE_CACHE = ("", "config", "config/schemas", "nodes")
+
+
+class _Cached(msgspec.Struct):
+    """Holds written text only: the value of a variable may be a secret."""
+
+    written: list[Value]
+    variables: list[str]
+    variables_digest: bytes
+
+
+class Configuration:
+    def __init__(self, files: Sequence[SourceFile]) -> None:
+        self.files = files
+        self.cache_name = digest(file.path.encode(errors="replace") for file in files).hex()
+        self.cache_key = digest([_code_version(), *(file.content for file in files)])
+        self._variables = Variables(os.environ)
+        self.inventories_use_variables = False
+        self.documents = (self._from_cache() or self._validated) if files else []
+        """A NodeInventory here may lack its entries: `inventories` has them."""
+
+    def of_kind(self, kind: str) -> dict[str, Document]:
+        return {document.name: document for document in self.documents if document.kind == kind}
+
+    def inventories(self, names: Sequence[str]) -> list[Document]:
+        whole = {d.name: d for d in self._validated if d.kind == "NodeInventory"}
+        return [whole[name] for name in names]
+
+    def _from_cache(self) -> list[Document] | None:
+        stored = storage.read_cache(f"documents-{self.cache_name}", self.cache_key)
+        if stored is None:
+            return None
+        cached = msgspec.msgpack.decode(stored, type=_Cached)
+        if cached.variables_digest != _digest_of_variables(cached.variables):
+            return None
+        return [d for w in cached.written if (d := documents.interpret(w, self._variables, []))]
+
+    @cached_property
+    def _validated(self) -> list[Document]:
+        problems: list[str] = []
+        written = documents.parse_files(self.files, problems)
+        found = [d for w in written if (d := self._checked(w, problems))]
+        problems += documents.duplicates(found)
+        if problems:
+            raise ConfigError(*problems)
+        used = sorted(self._variables.used)
+        cached = _Cached(list(map(_without_nodes, written)), used, _digest_of_variables(used))
+        content = msgspec.msgpack.encode(cached)
+        storage.write_cache(f"documents-{self.cache_name}", self.cache_key, content)
+        return found
+
+    def _checked(self, written: Value, problems: list[str]) -> Document | None:
+        variables = Variables(os.environ)
+        document = documents.interpret(written, variables, problems)
+        self._variables.used |= variables.used
+        if document:
+            problems += documents.schema_mistakes(document)
+            if document.kind == "NodeInventory" and variables.used:
+                self.inventories_use_variables = True
+        return document
+
+
+def _without_nodes(written: Value) -> Value:
+    """An inventory is large, and is cached apart in the form in which it is used."""
+    if written.text("kind") != "NodeInventory":
+        return written
+    return written.holding({key: v for key, v in written.entries.items() if key != "spec"})
+
+
+def digest(parts: Iterable[bytes]) -> bytes:
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(len(part).to_bytes(8))
+        total.update(part)
+    return total.digest()[:16]
+
+
+def _digest_of_variables(names: Iterable[str]) -> bytes:
+    return digest(ascii(os.environ.get(name)).encode() for name in names)
+
+
+def _code_version() -> bytes:
+    """Two installations from git can differ and still carry one version number."""
+    stamps = [
+        (entry.name, entry.stat().st_mtime_ns, entry.stat().st_size)
+        for folder in _CODE_BEHIND_THE_CACHE
+        for entry in os.scandir(_PACKAGE / folder)
+        if entry.is_file()
+    ]
+    return ascii(sorted(stamps)).encode()

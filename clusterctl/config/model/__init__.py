@@ -1,0 +1,1 @@
+"""Every configuration field, with its type, default and description."""

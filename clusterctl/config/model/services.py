@@ -1,0 +1,139 @@
+"""The site's boot, configuration and network services."""
+
+from typing import Annotated, Literal
+
+from msgspec import field
+
+from clusterctl.config.model.credentials import SecretRef
+from clusterctl.config.model.fields import (
+    NO_EFFECT,
+    AtLeastOne,
+    LocalPath,
+    Name,
+    RoleName,
+    Section,
+    Text,
+    matching,
+    one_of,
+)
+from clusterctl.duration import Duration
+
+
+class Dhcp(Section, frozen=True):
+    role: RoleName = ""
+    """The role of the DHCP server."""
+    config_path: str = "/etc/dhcp/dhcpd.conf"
+    """Its configuration file."""
+    cache_ttl: Duration = Duration("2m")
+    """How long a copy of that file is reused."""
+    log_path: str = "/var/log/syslog"
+    """Where it logs."""
+    interface: str = ""
+    """The interface to capture on."""
+
+
+class Pxesrv(Section, frozen=True):
+    role: RoleName = ""
+    """The role of the pxesrv host."""
+    root: str = "/srv/pxesrv"
+    """Where the per-node links live."""
+    boot_path: str = "/srv/pxesrv/boot"
+    """Where the boot scripts live."""
+    static_suffix: str = ""
+    """The suffix of a link that pxesrv does not remove after use."""
+    log_path: str = "/var/log/pxesrv.log"
+    """Where it logs."""
+    repo_path: str = ""
+    """The git checkout of the boot scripts."""
+
+
+class Tftp(Section, frozen=True):
+    role: RoleName = ""
+    """The role of the TFTP server."""
+    root: str = "/srv/tftp"
+    """The directory that it serves."""
+    grub_path: str = "/srv/tftp/grub"
+    """Where GRUB looks for its configuration."""
+    log_path: str = ""
+    """Where it logs."""
+
+
+class Http(Section, frozen=True):
+    role: RoleName = ""
+    """The role of the web server."""
+    root: str = ""
+    """The directory that it serves."""
+    base_url: str = ""
+    """The URL of that directory."""
+
+
+class NodeSecret(Section, frozen=True):
+    """A secret file that nodes are given."""
+
+    target: Name
+    """Its path on the node."""
+    source: LocalPath = ""
+    """An age-encrypted file that holds it."""
+    secret_ref: SecretRef | None = None
+    mode: Annotated[str, matching("[0-7]{3,4}", 'a file mode in quotes, such as "0600"')] = "0600"
+    """Its mode."""
+    owner: Text = ""
+    """Its owner."""
+    group: Text = ""
+    """Its group."""
+
+
+class Cinc(Section, frozen=True):
+    binary: str = "cinc-solo"
+    """The program on the node."""
+    solo_config_path: str = "/etc/cinc/solo"
+    """The file on the node that names the archive and the run list."""
+    archive_path: str = ""
+    """Where the cookbook archive lives."""
+    base_cookbook: str = ""
+    """The cookbook that every node runs."""
+    roles_path: str = ""
+    """Where the cinc roles live."""
+    secrets: tuple[Annotated[NodeSecret, one_of("source", "secretRef")], ...] = ()
+    """The secret files that nodes are given."""
+
+
+class Fabric(Section, frozen=True):
+    role: RoleName = ""
+    """The role whose host has infiniband-diags."""
+    guid_format: Literal["mellanox"] = "mellanox"
+    """How a GUID follows from a MAC: `mellanox` puts 0300 between its halves."""
+
+
+class Dns(Section, frozen=True):
+    server: str = ""
+    """The server to ask, with an optional port. Unset: the system's."""
+    timeout: Duration = Duration("5s")
+    """How long one query may take."""
+    max_concurrent: AtLeastOne = 16
+    """How many queries run at once."""
+    aliases: tuple[str, ...] = ()
+    """The site's service names."""
+
+
+class Mail(Section, frozen=True):
+    host: str = ""
+    """The mail relay."""
+    sender: str = field(name="from", default="")
+    """The sender's address."""
+    domain: str = ""
+    """The recipients' domain."""
+    subject_prefix: str = ""
+    """The start of each subject."""
+
+
+class Services(Section, frozen=True):
+    dhcp: Dhcp = Dhcp()
+    pxesrv: Pxesrv = Pxesrv()
+    tftp: Tftp = Tftp()
+    http: Http = Http()
+    cinc: Cinc = Cinc()
+    fabric: Fabric = Fabric()
+    dns: Dns = Dns()
+    mail: Annotated[Mail, NO_EFFECT] | None = None
+    """Has no effect: clusterctl sends no mail."""

@@ -1,0 +1,88 @@
+"""Finds and reads the configuration files."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from clusterctl import storage
+from clusterctl.errors import ConfigError, reason
+
+SYSTEM_DIRECTORY = Path("/etc/clusterctl")
+MAX_FILE_BYTES = 64 * 2**20
+
+
+class SourceFile(NamedTuple):
+    path: str
+    content: bytes
+    from_option: bool
+    """Whether --config brought it."""
+
+
+def read_sources(options: Sequence[str], *, with_defaults: bool) -> list[SourceFile]:
+    """Every configuration file, once, in the order in which they apply."""
+    with_defaults = with_defaults and not os.environ.get("CLUSTERCTL_NO_DEFAULT_CONFIG")
+    defaults = (SYSTEM_DIRECTORY, storage.config_dir()) if with_defaults else ()
+    listed = filter(None, os.environ.get("CLUSTERCTL_CONFIG", "").split(":"))
+    entries = [(str(entry), False) for entry in defaults if os.path.lexists(entry)]
+    entries += [(entry, False) for entry in listed] + [(entry, True) for entry in options]
+    files: dict[str, SourceFile] = {}
+    problems: list[str] = []
+    for entry, from_option in entries:
+        try:
+            for path in _files_of(entry):
+                real = os.path.realpath(path)
+                first = files.get(real) or SourceFile(str(path), read_trusted(path), from_option)
+                files[real] = first._replace(from_option=from_option)
+        except OSError as error:
+            problems.append(f"{error.filename or entry}: cannot be read: {reason(error)}")
+        except ConfigError as error:
+            problems += error.problems
+    if problems:
+        raise ConfigError(*problems)
+    return list(files.values())
+
+
+def _files_of(entry: str) -> Iterator[Path]:
+    if not entry:
+        raise ConfigError("--config is empty; name a file or a directory")
+    path = Path(os.path.expanduser(entry)).absolute()
+    if not path.is_dir():
+        yield path
+        return
+    _refuse_if_others_write(path, path.stat())
+    for name in sorted(os.listdir(path)):
+        if name.endswith((".yaml", ".yml")) and not name.startswith("."):
+            yield path / name
+
+
+def read_trusted(path: Path) -> bytes:
+    """The content of a configuration file that only the user or root can have written."""
+    with path.open("rb") as stream:
+        status = os.fstat(stream.fileno())
+        _refuse_if_others_write(path, status)
+        content = b"" if status.st_size > MAX_FILE_BYTES else stream.read(MAX_FILE_BYTES + 1)
+    if max(status.st_size, len(content)) > MAX_FILE_BYTES:
+        raise ConfigError(f"{path}: is larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
+    return content
+
+
+def _refuse_if_others_write(path: Path, status: os.stat_result) -> None:
+    """Configuration names programs to run, so whoever can write it can act as the user."""
+    if status.st_uid not in (0, os.geteuid()):
+        raise ConfigError(f"{path}: belongs to another user; work on a copy of your own")
+    shared = status.st_mode & stat.S_IWGRP and not _is_private_group(status.st_gid)
+    if shared or status.st_mode & stat.S_IWOTH:
+        raise ConfigError(f"{path}: others can write to it; run: chmod go-w {path}")
+
+
+def _is_private_group(gid: int) -> bool:
+    import grp
+    import pwd
+
+    try:
+        user, group = pwd.getpwuid(os.geteuid()), grp.getgrgid(gid)
+    except KeyError:
+        return False
+    return group.gr_name == user.pw_name and set(group.gr_mem) <= {user.pw_name}

@@ -1,0 +1,1 @@
+"""Which machines exist, what they are called, and how they are selected."""

@@ -1,0 +1,68 @@
+"""Turns a node set expression into machines."""
+
+import fnmatch
+
+from clusterctl import nodeset
+from clusterctl.nodes.groups import Groups
+from clusterctl.nodes.machines import Machines
+from clusterctl.nodeset import NodeSetError
+
+_MAX_GROUP_DEPTH = 64
+
+
+class Selector:
+    """Maps each operand to machines before the set operations, so that exe1 cancels exe0001."""
+
+    def __init__(self, machines: Machines, groups: Groups) -> None:
+        self._machines = machines
+        self._groups = groups
+        self._resolved: dict[str, set[str]] = {}
+
+    def select(self, expression: str) -> list[str]:
+        """Canonical names, in natural order."""
+        return nodeset.natural_order(self._evaluate(expression, ()))
+
+    def _evaluate(self, expression: str, trail: tuple[str, ...]) -> set[str]:
+        result: set[str] = set()
+        for operator, operand in nodeset.terms(expression):
+            names = self._operand(operand, trail)
+            if operator == "!":
+                self._refuse_idle_exclusion(operand, names)
+            nodeset.combine(result, operator, names)
+        return result
+
+    def _operand(self, operand: str, trail: tuple[str, ...]) -> set[str]:
+        words = nodeset.expand_operand(operand)
+        if operand.startswith("@"):
+            return set().union(*(self._group(word[1:], trail) for word in words))
+        if "*" in operand or "?" in operand:
+            return self._wildcard(operand, words)
+        return set(map(self._machines.canonical, words))
+
+    def _group(self, reference: str, trail: tuple[str, ...]) -> set[str]:
+        near = trail[-1].partition(":")[0] if trail else ""
+        source, members = self._groups.find(reference, near)
+        name = reference if ":" in reference else f"{source}:{reference}"
+        if name in trail:
+            raise NodeSetError(f"groups form a cycle: @{' -> @'.join((*trail, name))}")
+        if len(trail) >= _MAX_GROUP_DEPTH:
+            raise NodeSetError(f"groups are nested more than {_MAX_GROUP_DEPTH} levels deep")
+        if name not in self._resolved:
+            if isinstance(members, str):
+                self._resolved[name] = self._evaluate(members, (*trail, name))
+            else:
+                self._resolved[name] = set(map(self._machines.canonical, members))
+        return self._resolved[name]
+
+    def _wildcard(self, operand: str, masks: list[str]) -> set[str]:
+        known = self._machines.inventory.nodes
+        found = {name for mask in masks for name in fnmatch.filter(known, mask.lower())}
+        if not found:
+            raise NodeSetError(f'"{operand}" matches no node of the inventory')
+        return found
+
+    def _refuse_idle_exclusion(self, operand: str, names: set[str]) -> None:
+        if names and self._machines.inventory.nodes and not any(map(self._machines.knows, names)):
+            raise NodeSetError(
+                f'"!{operand}" would exclude nothing: the inventory has no such machine'
+            )
