@@ -1,0 +1,135 @@
+"""Works on many nodes at once, and accounts for each of them whatever happens."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from clusterctl.errors import ClusterctlError, Skipped, Status, TargetError, reason
+from clusterctl.runs.console import Console
+from clusterctl.runs.outcome import Outcome
+
+_PROGRESS_INTERVAL = 0.2
+_NOT_SENT = "interrupted before anything was sent"
+
+
+class Attempt:
+    """The work on one node."""
+
+    def __init__(self, node: str, stop: threading.Event, lock: threading.Lock) -> None:
+        self.node = node
+        self.details: dict[str, Any] = {}
+        """What is known so far. It is reported however the attempt ends."""
+        self.sent = False
+        self.stop = stop
+        """Set once the fan-out is interrupted."""
+        self._lock = lock
+
+    def sending(self) -> None:
+        """Call just before a change leaves: it is what tells `unknown` from `skipped`."""
+        with self._lock:
+            if self.stop.is_set():
+                raise Skipped(_NOT_SENT)
+            self.sent = True
+
+    def pause(self, seconds: float) -> None:
+        if self.stop.wait(seconds):
+            raise Skipped(_NOT_SENT)
+
+    def ended(self, status: Status, error: str | None = None) -> Outcome:
+        return Outcome(self.node, status, error, dict(self.details))
+
+    def interrupted(self) -> Outcome:
+        if self.sent:
+            return self.ended(Status.UNKNOWN, "interrupted after it was sent")
+        return self.ended(Status.SKIPPED, _NOT_SENT)
+
+
+Step = Callable[[Attempt], None]
+"""Succeeds by returning, and fails by raising a TargetError."""
+
+
+def fan_out(
+    nodes: Sequence[str],
+    step: Step,
+    *,
+    limit: int,
+    console: Console,
+    on_outcome: Callable[[Outcome], None] = lambda _: None,
+) -> list[Outcome]:
+    """Run `step` for each node, and return the outcomes in the order of `nodes`.
+
+    `on_outcome` is called in this thread, as they arrive. On Ctrl-C it is called for every node
+    that is still open, and the KeyboardInterrupt goes on to the caller.
+    """
+    pool = _Pool(nodes, step)
+    outcomes: dict[str, Outcome] = {}
+    try:
+        pool.start(limit)
+        while len(outcomes) < len(nodes):
+            with suppress(Empty):
+                outcome = pool.finished[pool.arrivals.get(timeout=_PROGRESS_INTERVAL)]
+                on_outcome(outcome)
+                outcomes[outcome.node] = outcome
+            console.progress(len(outcomes), len(nodes), pool.running)
+    except BaseException:
+        for outcome in pool.abandon():
+            if outcome.node not in outcomes:
+                on_outcome(outcome)
+        console.progress(len(nodes), len(nodes), ())
+        raise
+    return [outcomes[node] for node in nodes]
+
+
+class _Pool:
+    """Daemon threads, so that a host which hangs cannot hold up Ctrl-C."""
+
+    def __init__(self, nodes: Sequence[str], step: Step) -> None:
+        self._nodes = nodes
+        self._step = step
+        self._waiting = deque(nodes)
+        self._lock = threading.Lock()
+        self._stop = threading.Event()
+        self.running: dict[str, Attempt] = {}
+        self.finished: dict[str, Outcome] = {}
+        self.arrivals: SimpleQueue[str] = SimpleQueue()
+
+    def start(self, limit: int) -> None:
+        for _ in range(min(limit, len(self._nodes))):
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def _work(self) -> None:
+        while attempt := self._next():
+            outcome = self._try(attempt)
+            with self._lock:
+                self.finished[attempt.node] = outcome
+                del self.running[attempt.node]
+            self.arrivals.put(attempt.node)
+
+    def _next(self) -> Attempt | None:
+        with self._lock:
+            if self._stop.is_set() or not self._waiting:
+                return None
+            node = self._waiting.popleft()
+            attempt = self.running[node] = Attempt(node, self._stop, self._lock)
+            return attempt
+
+    def _try(self, attempt: Attempt) -> Outcome:
+        try:
+            self._step(attempt)
+        except TargetError as error:
+            return attempt.ended(error.status, str(error))
+        except Exception as error:
+            # Whatever one node's answer provokes, the others must still be accounted for.
+            known = isinstance(error, ClusterctlError | OSError)
+            message = reason(error) if known else f"unexpected {type(error).__name__}: {error}"
+            return attempt.ended(Status.UNKNOWN if attempt.sent else Status.FAILED, message)
+        return attempt.ended(Status.OK)
+
+    def abandon(self) -> list[Outcome]:
+        with self._lock:
+            self._stop.set()
+            known = {node: a.interrupted() for node, a in self.running.items()} | self.finished
+        return [known.get(node) or Outcome(node, Status.SKIPPED, _NOT_SENT) for node in self._nodes]
