@@ -1,0 +1,1 @@
+"""Service processors: power and hardware state."""

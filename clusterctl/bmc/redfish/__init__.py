@@ -1,0 +1,1 @@
+"""Redfish, laid out as its specification is."""

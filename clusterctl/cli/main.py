@@ -1,0 +1,78 @@
+"""The `clusterctl` program."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from typing import NoReturn
+
+
+def main() -> NoReturn:
+    # Collecting during imports, and tearing down afterwards, would be a third of a short command.
+    gc.set_threshold(100_000)
+    try:
+        _prepare_process()
+        code = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        code = 130
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)
+
+
+def _prepare_process() -> None:
+    import resource
+
+    # A closed terminal or a kill must account for every node, as Ctrl-C does.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
+    with suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def run(argv: Sequence[str]) -> int:
+    from clusterctl.cli.terminal import Terminal
+    from clusterctl.errors import ClusterctlError, ConfigError, ExitCode, reason
+
+    try:
+        return _run(argv)
+    except ClusterctlError as error:
+        Terminal().warn(str(error) if isinstance(error, ConfigError) else f"clusterctl: {error}")
+        return error.exit_code
+    except OSError as error:
+        Terminal().warn(": ".join(filter(None, ("clusterctl", error.filename, reason(error)))))
+        return ExitCode.REFUSED
+
+
+def _run(argv: Sequence[str]) -> int:
+    from clusterctl.cli.parser import parse
+    from clusterctl.cli.terminal import Terminal
+    from clusterctl.context import Context
+    from clusterctl.output.formats import FOR_PEOPLE, formatter
+
+    invocation = parse(argv)
+    if invocation is None:
+        return 0
+    options = invocation.options
+    formatted = formatter(options.output)
+    terminal = Terminal(
+        live=options.output in FOR_PEOPLE,
+        quiet=options.quiet,
+        verbose=options.verbose,
+        progress=options.progress,
+    )
+    with closing(Context(options.choices(), options.consent(), terminal)) as ctx:
+        report = ctx.run(invocation.call(ctx))
+        try:
+            terminal.write(formatted(report))
+        finally:
+            if report.summary:
+                terminal.note(report.summary)
+    return report.exit_code

@@ -1,0 +1,1 @@
+"""One module per command group: typed functions that return a report or a plan."""

@@ -1,0 +1,43 @@
+"""Every command, by the words that name it. A module is imported when its command is used.
+
+A command is a function whose first parameter is the Context. It returns a Report if it only
+reads, and a Plan if it changes something. A parameter called `command` takes what follows `--`.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from clusterctl.output.report import Report
+from clusterctl.runs.plan import Plan
+
+Command = Callable[..., Report | Plan]
+
+GROUPS = {
+    "bmc": "Power and hardware state, through the service processors.",
+    "bmc power": "Switch machines on and off.",
+    "config": "Check and explain the configuration.",
+    "node": "Look nodes up in the inventory.",
+}
+
+COMMANDS = {
+    "bmc power cycle": "bmc_power:cycle",
+    "bmc power off": "bmc_power:off",
+    "bmc power on": "bmc_power:on",
+    "bmc power reset": "bmc_power:reset",
+    "bmc power soft": "bmc_power:soft",
+    "bmc power status": "bmc_power:status",
+    "bmc status": "bmc_power:status",
+    "config validate": "config:validate",
+    "demo": "clusterctl.demo.command:demo",
+    "exec": "exec:execute",
+    "node list": "node:list_nodes",
+    "node rack": "node:rack",
+    "node select": "node:select",
+}
+
+
+def load(name: str) -> Command:
+    module, _, function = COMMANDS[name].partition(":")
+    qualified = module if module.startswith("clusterctl.") else f"clusterctl.commands.{module}"
+    command: Command = getattr(import_module(qualified), function)
+    return command

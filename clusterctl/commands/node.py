@@ -1,0 +1,96 @@
+"""`node`: look nodes up in the inventory."""
+
+from clusterctl.commands.parameters import Nodes
+from clusterctl.context import Context
+from clusterctl.errors import UsageError, suggestion
+from clusterctl.nodes.machines import Machines
+from clusterctl.nodeset import fold, natural_order
+from clusterctl.output.report import Report, Row
+
+
+def list_nodes(ctx: Context, nodes: Nodes = None) -> Report:
+    """List nodes with their names, places and attributes. Default: all of them.
+
+    Example: clusterctl node list -n @rack:R02 -o wide
+    """
+    rows = [_row(ctx.machines, name) for name in _known(ctx, ctx.select(nodes, default_all=True))]
+    return Report(rows, ("node", "host", "bmc", "rack", "level", "address"))
+
+
+def _known(ctx: Context, names: list[str]) -> list[str]:
+    known = ctx.machines.inventory.nodes
+    if known and (unknown := [name for name in names if name not in known]):
+        raise UsageError(f"not in the inventory: {fold(unknown)}")
+    return names
+
+
+def _row(machines: Machines, name: str) -> Row:
+    node = machines.node(name)
+    return {
+        "node": name,
+        "host": machines.host(name),
+        "bmc": machines.bmc(name),
+        "rack": node.rack or None,
+        "level": node.level or None,
+        "address": node.address or None,
+        "cid": node.cid or None,
+        "macs": list(node.macs),
+        "bootPath": node.boot_path or None,
+        "attributes": node.attributes,
+    }
+
+
+def rack(ctx: Context, nodes: Nodes = None) -> Report:
+    """Show the racks that hold some nodes, one rack by its name, or all racks.
+
+    Example: clusterctl node rack exe0001
+    """
+    racks = ctx.machines.inventory.by_attribute("rack")
+    wanted = natural_order(_racks_meant(ctx, ctx.expression(nodes), racks))
+    rows = [{"rack": r, "nodes": fold(racks[r]), "count": len(racks[r])} for r in wanted]
+    return Report(rows, names=[name for r in wanted for name in racks[r]])
+
+
+def _racks_meant(ctx: Context, expression: str | None, racks: dict[str, list[str]]) -> set[str]:
+    if not racks:
+        raise UsageError("no node of the inventory has a rack")
+    if expression is None:
+        return set(racks)
+    if expression in racks:
+        return {expression}
+    names = ctx.select(expression)
+    if unknown := [name for name in names if not ctx.machines.knows(name)]:
+        hint = suggestion(unknown[0], racks)
+        raise UsageError(f"neither a rack nor in the inventory: {fold(unknown)}{hint}")
+    if homeless := [name for name in names if not ctx.machines.node(name).rack]:
+        if len(homeless) == len(names):
+            raise UsageError(f"the inventory gives no rack for {fold(homeless)}")
+        ctx.console.note(f"In no rack: {fold(homeless)}")
+    return {ctx.machines.node(name).rack for name in names} - {""}
+
+
+def select(
+    ctx: Context, nodes: Nodes = None, *, expand: bool = False, count: bool = False
+) -> Report:
+    """Print the node set that an expression comes to.
+
+    Example: clusterctl node select '@rack:R02!exe1' --count
+
+    Args:
+        expand: Print one name a line.
+        count: Print how many there are.
+    """
+    if expand and count:
+        raise UsageError("give --expand or --count, not both")
+    expression = ctx.expression(nodes)
+    names = ctx.select(None) if expression is None else ctx.selector.select(expression)
+    return node_set_report(names, expand=expand, count=count)
+
+
+def node_set_report(names: list[str], *, expand: bool, count: bool) -> Report:
+    """A bare set, bare names or a bare count, ready for $(...)."""
+    if count:
+        return Report(len(names), text=lambda: f"{len(names)}\n", names=names)
+    if expand:
+        return Report(names, text=lambda: "".join(f"{name}\n" for name in names), names=names)
+    return Report(names, text=lambda: f"{fold(names)}\n", names=names)

@@ -1,0 +1,233 @@
+"""Wires the parts of the product together for one context. Each is built on first use.
+
+Imports are made where they are needed, because start-up time is most of a short command.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from clusterctl import storage
+from clusterctl.config.configuration import Configuration
+from clusterctl.config.contexts import Contexts
+from clusterctl.config.resolved import Resolved
+from clusterctl.config.sources import read_sources
+from clusterctl.errors import UsageError
+from clusterctl.nodes.groups import Groups, GroupSource
+from clusterctl.nodes.loading import load_inventory
+from clusterctl.nodes.machines import Machines
+from clusterctl.nodes.selection import Selector
+from clusterctl.output.report import Report
+from clusterctl.runs.console import Console
+from clusterctl.runs.plan import Consent, Plan, Work
+
+if TYPE_CHECKING:
+    from clusterctl.bmc.pins import Pins
+    from clusterctl.bmc.power import Power
+    from clusterctl.config.model.settings import Settings
+    from clusterctl.nodes.naming import Names
+    from clusterctl.nodes.protection import Protection
+    from clusterctl.runs.gate import Gate, JobCheck
+    from clusterctl.runs.journal import Journal
+    from clusterctl.secrets.store import Secrets
+    from clusterctl.ssh.client import Ssh
+
+
+class Choices(msgspec.Struct, frozen=True):
+    """Which configuration a command runs with."""
+
+    config: Sequence[str] = ()
+    default_config: bool = True
+    context: str | None = None
+    profile: str | None = None
+    assignments: Sequence[str] = ()
+
+
+class Context:
+    def __init__(self, choices: Choices, consent: Consent, console: Console) -> None:
+        self.choices = choices
+        self.consent = consent
+        self.console = console
+        self.cleanup = ExitStack()
+
+    def close(self) -> None:
+        self.cleanup.close()
+
+    # Configuration
+
+    @cached_property
+    def configuration(self) -> Configuration:
+        files = read_sources(self.choices.config, with_defaults=self.choices.default_config)
+        return Configuration(files)
+
+    @cached_property
+    def contexts(self) -> Contexts:
+        return Contexts(self.configuration)
+
+    @cached_property
+    def resolved(self) -> Resolved:
+        choices = self.choices
+        profile = choices.profile
+        if profile is None:
+            profile = os.environ.get("CLUSTERCTL_PROFILE")
+        scope = self.contexts.choose(choices.context)
+        return Resolved(self.configuration, scope, profile, choices.assignments)
+
+    @property
+    def name(self) -> str:
+        return self.resolved.scope.name
+
+    @property
+    def settings(self) -> Settings:
+        return self.resolved.settings
+
+    def sibling(self, context: str, profile: str | None) -> Context:
+        """Another context of the same configuration."""
+        choices = msgspec.structs.replace(self.choices, context=context, profile=profile)
+        other = Context(choices, self.consent, self.console)
+        other.configuration = self.configuration
+        self.cleanup.callback(other.close)
+        return other
+
+    # Nodes
+
+    @cached_property
+    def machines(self) -> Machines:
+        inventory = load_inventory(self.configuration, self.resolved.scope.inventories)
+        return Machines(inventory, lambda: self.names)
+
+    @cached_property
+    def names(self) -> Names:
+        from clusterctl.nodes.naming import Names
+
+        return Names(self.settings.naming, self.settings.domains)
+
+    @cached_property
+    def groups(self) -> Groups:
+        built_in: dict[str, Callable[[], GroupSource]] = {}
+        return Groups(self.machines.inventory, lambda: self.settings.groups, built_in)
+
+    @cached_property
+    def selector(self) -> Selector:
+        return Selector(self.machines, self.groups)
+
+    def expression(self, given: str | None) -> str | None:
+        """The node set of the command line, of standard input or of the environment."""
+        if given == "-":
+            return self.console.read_input().decode("utf-8-sig", errors="replace")
+        return (os.environ.get("CLUSTERCTL_NODES") or None) if given is None else given
+
+    def select(self, given: str | None, *, default_all: bool = False) -> list[str]:
+        """The machines that a command is for: at least one, by canonical name."""
+        expression = self.expression(given)
+        if expression is None and default_all:
+            return list(self.machines.inventory.nodes)
+        if expression is None:
+            raise UsageError("name the nodes with -n, as in: -n 'exe[1-4]' or -n @rack:R02")
+        if not (nodes := self.selector.select(expression)):
+            raise UsageError(f'"{expression}" selects no node')
+        return nodes
+
+    # Running
+
+    def run(self, result: Plan | Report) -> Report:
+        """Carry out what a command returned."""
+        if isinstance(result, Report):
+            return result
+        from clusterctl.runs.runner import Runner
+
+        return Runner(self.gate, self.console, lambda: self.journal).run(result)
+
+    def read(self, nodes: Sequence[str], work: Work) -> Report:
+        """Do work that changes nothing, and so needs neither the gate nor the journal."""
+        from clusterctl.runs.run import Run
+
+        return Run(nodes, self.console).perform(work)
+
+    @cached_property
+    def protection(self) -> Protection:
+        from clusterctl.nodes.protection import Protection
+
+        def in_any_inventory(name: str) -> bool:
+            loaded = self.configuration.of_kind("NodeInventory")
+            inventories = (load_inventory(self.configuration, [each]) for each in loaded)
+            others = (Machines(inventory, lambda: self.names) for inventory in inventories)
+            return any(machines.knows(machines.canonical(name)) for machines in others)
+
+        entries = self.settings.safety.protected_hosts
+        role_hosts = [role.host for role in self.settings.hosts.values()]
+        return Protection(self.machines, self.selector, entries, role_hosts, in_any_inventory)
+
+    @cached_property
+    def gate(self) -> Gate:
+        from clusterctl.runs.gate import Gate
+
+        return Gate(
+            context=self.name,
+            consent=self.consent,
+            console=self.console,
+            protection=self.protection,
+            job_check=self._job_check(),
+            confirm_above=self.settings.safety.confirm_above,
+        )
+
+    def _job_check(self) -> JobCheck | None:
+        slurm = self.settings.slurm
+        if not (slurm.role and self.settings.safety.slurm_aware):
+            return None
+        from clusterctl.slurm.busy import busy_nodes
+
+        return lambda nodes: busy_nodes(
+            nodes,
+            set(self.selector.select(slurm.exempt) if slurm.exempt else ()),
+            lambda argv: self.ssh.run(self.ssh.role(slurm.role), argv),
+        )
+
+    @cached_property
+    def journal(self) -> Journal:
+        from clusterctl.runs.journal import Journal
+
+        journal = Journal(storage.state_dir() / "journal.sqlite")
+        self.cleanup.callback(journal.close)
+        return journal
+
+    # Subsystems
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        from clusterctl.secrets.store import Secrets
+
+        settings = self.settings
+        return Secrets(self.configuration, settings.credentials, settings.workstation, self.console)
+
+    @cached_property
+    def ssh(self) -> Ssh:
+        from clusterctl.ssh.client import Ssh
+
+        settings = self.settings
+        return Ssh(
+            settings.ssh, settings.fanout, settings.hosts, settings.default_user, self.machines
+        )
+
+    @cached_property
+    def pins(self) -> Pins:
+        from clusterctl.bmc.pins import Pins
+
+        pins = Pins(Path(self.settings.bmc.redfish.pin_store or storage.state_dir() / "pins.json"))
+        self.cleanup.callback(pins.save)
+        return pins
+
+    def power(self, nodes: Sequence[str]) -> Power:
+        """Power control for these nodes, with every BMC name and password resolved."""
+        from clusterctl.bmc import targets
+        from clusterctl.bmc.power import Power
+
+        resolved = targets.resolve(nodes, self.machines, self.settings.bmc, self.secrets.login)
+        return Power(resolved, self.settings.bmc, self.pins)

@@ -1,0 +1,29 @@
+# The shell of a simulated node. Every command really runs on the workstation, so it is a
+# restricted bash that finds only harmless programs: `rm` or `reboot` must not be the real ones.
+hostname() { echo "$NODE"; }
+whoami() { echo "$USER"; }
+uptime() { echo " up 41 days,  3:07,  0 users,  load average: 0.02, 0.04, 0.01"; }
+uname() {
+    case ${1-} in
+    -r) echo "$KERNEL" ;;
+    -n) echo "$NODE" ;;
+    -m) echo x86_64 ;;
+    -a) echo "Linux $NODE $KERNEL #1 SMP x86_64 GNU/Linux" ;;
+    *) echo Linux ;;
+    esac
+}
+sh() { (script=$2; shift $(($# < 3 ? $# : 3)); eval "$script"); }
+bash() { sh "$@"; }
+exec() { "$@"; exit; }
+cat() {
+    case ${1-} in
+    "" | -) tr a a ;;
+    /proc/sys/kernel/random/boot_id) echo "$BOOT_ID" ;;
+    /etc/hostname) echo "$NODE" ;;
+    *) echo "cat: $1: No such file or directory" >&2; return 1 ;;
+    esac
+}
+command_not_found_handle() { echo "$1: a simulated node has no such command" >&2; return 127; }
+enable -n kill history suspend enable
+set -r
+eval "$COMMAND"

@@ -1,0 +1,1 @@
+"""Passwords and encrypted files, held in memory only."""

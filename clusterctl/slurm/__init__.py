@@ -1,0 +1,1 @@
+"""Slurm, through its clients on the host of slurm.role."""
