@@ -1,0 +1,65 @@
+import os
+import tempfile
+from contextlib import closing
+
+import pytest
+from hypothesis import settings
+
+from clusterctl.demo.cluster import Cluster
+from tests.harness import Clusterctl
+from tests.lab.programs import PATH, ROOT
+from tests.lab.sshd import running_sshd
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+_FOREIGN = ("CLUSTERCTL_", "XDG_", "SOPS_", "SSH_", "KUBE", "SLURM_")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _sealed_environment():
+    """No test, and no server that a test starts, sees the real home or the real site."""
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as home:
+        for name in [name for name in os.environ if name.startswith(_FOREIGN)]:
+            patch.delenv(name)
+        patch.setenv("HOME", home)
+        patch.setenv("PATH", PATH)
+        patch.setenv("PYTHONPATH", str(ROOT))
+        patch.setenv("CLUSTERCTL_NO_DEFAULT_CONFIG", "1")
+        os.umask(0o022)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(_sealed_environment, tmp_path, monkeypatch):
+    path = tmp_path / "home"
+    path.mkdir()
+    monkeypatch.setenv("HOME", str(path))
+    return path
+
+
+@pytest.fixture
+def clusterctl(home, tmp_path):
+    directory = tmp_path / "site"
+    directory.mkdir()
+    return Clusterctl(directory, os.environ | {"CLUSTERCTL_CONFIG": str(directory)})
+
+
+@pytest.fixture(scope="session")
+def sshd(_sealed_environment, tmp_path_factory):
+    with running_sshd(tmp_path_factory.mktemp("sshd")) as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(home, tmp_path):
+    """Sixteen simulated machines in two racks. exe0007 has an odd kernel, exe0011 hangs."""
+    (tmp_path / "demo").mkdir()
+    with closing(Cluster(tmp_path / "demo", 16)) as running:
+        yield running
+
+
+@pytest.fixture
+def demo(cluster):
+    """clusterctl, acting on `cluster`."""
+    return Clusterctl(cluster.directory / "site", cluster.environment())
