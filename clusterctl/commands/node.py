@@ -40,15 +40,23 @@ def _row(machines: Machines, name: str) -> Row:
     }
 
 
-def rack(ctx: Context, nodes: Nodes = None) -> Report:
+def rack(ctx: Context, nodes: Nodes = None, *, draw: bool = False) -> Report:
     """Show the racks that hold some nodes, one rack by its name, or all racks.
 
-    Example: clusterctl node rack exe0001
+    Example: clusterctl node rack exe0001 --draw
+
+    Args:
+        draw: Draw each rack from the front, with its nodes by level.
     """
     racks = ctx.machines.inventory.by_attribute("rack")
     wanted = natural_order(_racks_meant(ctx, ctx.expression(nodes), racks))
     rows = [{"rack": r, "nodes": fold(racks[r]), "count": len(racks[r])} for r in wanted]
-    return Report(rows, names=[name for r in wanted for name in racks[r]])
+    names = [name for r in wanted for name in racks[r]]
+    if not draw:
+        return Report(rows, names=names)
+    from clusterctl.nodes.elevation import elevation
+
+    return Report(rows, text=lambda: elevation(map(ctx.machines.node, names)), names=names)
 
 
 def _racks_meant(ctx: Context, expression: str | None, racks: dict[str, list[str]]) -> set[str]:

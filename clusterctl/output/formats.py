@@ -6,6 +6,7 @@ import msgspec
 
 from clusterctl.errors import UsageError, suggestion
 from clusterctl.nodeset import fold
+from clusterctl.output.colour import colour_is_wanted
 from clusterctl.output.report import Report
 from clusterctl.output.table import all_keys, csv_table, table
 from clusterctl.output.text import one_line, printable
@@ -26,6 +27,8 @@ def formatter(name: str) -> Formatter:
 
 
 def _table(report: Report) -> str:
+    if report.coloured and colour_is_wanted():
+        return report.coloured()
     if report.text:
         return printable(report.text())
     return table(report.rows, report.columns or all_keys(report.rows))

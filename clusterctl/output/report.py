@@ -22,6 +22,8 @@ class Report(msgspec.Struct, frozen=True):
     summary: str = ""
     """A closing note for standard error."""
     exit_code: int = ExitCode.OK
+    coloured: Callable[[], str] | None = None
+    """Replaces `text` at a terminal. It is printed as it is, so it must escape foreign text."""
 
     @property
     def rows(self) -> list[Row]:
