@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from clusterctl.runs.gate import Gate, JobCheck
     from clusterctl.runs.journal import Journal
     from clusterctl.secrets.store import Secrets
+    from clusterctl.slurm.controller import Slurm
     from clusterctl.ssh.client import Ssh
 
 
@@ -179,16 +180,9 @@ class Context:
         )
 
     def _job_check(self) -> JobCheck | None:
-        slurm = self.settings.slurm
-        if not (slurm.role and self.settings.safety.slurm_aware):
+        if not (self.settings.slurm.role and self.settings.safety.slurm_aware):
             return None
-        from clusterctl.slurm.busy import busy_nodes
-
-        return lambda nodes: busy_nodes(
-            nodes,
-            set(self.selector.select(slurm.exempt) if slurm.exempt else ()),
-            lambda argv: self.ssh.run(self.ssh.role(slurm.role), argv),
-        )
+        return lambda nodes: self.slurm.busy(nodes)
 
     @cached_property
     def journal(self) -> Journal:
@@ -215,6 +209,18 @@ class Context:
         return Ssh(
             settings.ssh, settings.fanout, settings.hosts, settings.default_user, self.machines
         )
+
+    @cached_property
+    def slurm(self) -> Slurm:
+        from clusterctl.slurm.clients import Clients
+        from clusterctl.slurm.controller import Slurm
+
+        role, exempt = self.settings.slurm.role, self.settings.slurm.exempt
+        if not role:
+            raise UsageError("set slurm.role to the role whose host has Slurm's clients")
+        host = self.ssh.role(role)
+        clients = Clients(lambda script: self.ssh.run(host, ["sh"], stdin=script))
+        return Slurm(clients, self.machines, lambda: self.selector.select(exempt) if exempt else ())
 
     @cached_property
     def pins(self) -> Pins:

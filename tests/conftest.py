@@ -8,6 +8,7 @@ from hypothesis import settings
 from clusterctl.demo.cluster import Cluster
 from tests.harness import Clusterctl
 from tests.lab.programs import PATH, ROOT
+from tests.lab.slurm import running_slurm
 from tests.lab.sshd import running_sshd
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -49,6 +50,20 @@ def clusterctl(home, tmp_path):
 def sshd(_sealed_environment, tmp_path_factory):
     with running_sshd(tmp_path_factory.mktemp("sshd")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def slurm_lab(_sealed_environment):
+    with running_slurm() as running:
+        yield running
+
+
+@pytest.fixture
+def slurm(slurm_lab, clusterctl):
+    """Real Slurm, idle, as the site of `clusterctl`. Its tests carry xdist_group("slurm")."""
+    slurm_lab.reset()
+    slurm_lab.site(clusterctl)
+    return slurm_lab
 
 
 @pytest.fixture

@@ -1,0 +1,51 @@
+"""Step 3 of the gate, against real Slurm. A dry run makes every check and needs no BMC."""
+
+import pytest
+
+from tests.lab.programs import wait_until
+
+pytestmark = pytest.mark.xdist_group("slurm")
+
+BMC = {
+    "naming": {"rules": [{"bmc": "{name}-bmc.invalid"}]},
+    "credentials": {"bmc": {"username": "admin", "password": {"command": ["echo", "unused"]}}},
+    "bmc": {"credential": "bmc"},
+}
+
+
+@pytest.fixture
+def power_off(slurm, clusterctl):
+    slurm.site(clusterctl, **BMC)
+    return lambda *argv: clusterctl("bmc", "power", "off", "--dry-run", *argv)
+
+
+def test_every_kind_of_job_refuses_and_only_lose_jobs_passes(slurm, power_off):
+    jobs = [slurm.submit("-w", node) for node in ("node01", "node02", "node03", "node15")]
+    wait_until(lambda: all(slurm.job_state(job) == "RUNNING" for job in jobs), "the jobs")
+    slurm.run("scontrol", "suspend", jobs[1])
+    slurm.hold_epilog.touch()
+    slurm.run("scancel", jobs[2])
+    slurm.update("node[01-02,05]", "drain")
+    slurm.update("node06", "down")
+    assert slurm.states()["node02"] == "drained"
+
+    refused = power_off("-n", "@all", "--force")
+    assert refused.code == 2
+    assert refused.err.splitlines()[1:-1] == [
+        "node01: Slurm reports mixed+drain, with 1 job",
+        "node02: Slurm reports idle+drain, with 1 job",
+        "node03: Slurm reports idle+completing, with 1 job",
+        "node15: Slurm reports mixed, with 1 job",
+    ]
+    assert "Slurm reports no jobs" in power_off("-n", "node[4-14,16]").err
+    assert "not checked (--lose-jobs)" in power_off("-n", "@all", "--lose-jobs").err
+
+
+def test_slurms_names_are_mapped_to_the_inventorys(slurm, clusterctl, power_off):
+    slurm.site(clusterctl, {"exempt": "store1"}, nodes=[{"nodes": "node[001-017],store1"}], **BMC)
+    slurm.start_job("node01")
+    assert power_off("-n", "node001,node002,node017,store1").err.splitlines()[1:-1] == [
+        "node001: Slurm reports mixed, with 1 job",
+        "node017: Slurm does not report it, and slurm.exempt does not list it",
+    ]
+    assert power_off("-n", "node002,store1").code == 0
