@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 
 def _xdg(variable: str, default: str) -> Path:
@@ -36,6 +37,9 @@ def locked(path: Path) -> Iterator[None]:
     """Keep other processes from changing `path` between our read and our write."""
     lock = os.open(f"{path.resolve()}.lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
     try:
+        # Whoever may write a shared file must be able to take its lock.
+        with suppress(FileNotFoundError, PermissionError):
+            _take_permissions(lock, path.stat())
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
     finally:
@@ -44,13 +48,19 @@ def locked(path: Path) -> Iterator[None]:
 
 def replace_file(path: Path, content: bytes, *, mode: int = 0o600, durable: bool = True) -> None:
     """Write all of `content` or none. An existing file keeps its mode, owner and links to it."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    with replacing(path.resolve(), mode=mode, durable=durable) as stream:
+        stream.write(content)
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int = 0o600, durable: bool = True) -> Iterator[BinaryIO]:
+    """A stream that takes the place of `path` if the block ends well."""
+    draft = path.with_name(f".{path.name[:50]}.{os.urandom(6).hex()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
             with suppress(FileNotFoundError):
                 _take_permissions(stream.fileno(), path.stat())
-            stream.write(content)
+            yield stream
             stream.flush()
             if durable:
                 os.fsync(stream.fileno())
