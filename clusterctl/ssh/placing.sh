@@ -1,0 +1,110 @@
+# Runs on a node. Files arrive in a private folder beside their target, and are renamed when whole.
+# The lines are joined into one, which every login shell can pass on: end each statement with ";".
+set -eu;
+umask 077;
+cd 2>/dev/null || :;
+fail() { printf "%s\n" "$*" >&2; exit 1; };
+
+# FOLDER: sets $stage to a new folder in it, which lasts as long as this shell.
+make_stage() {
+    stage=$(mktemp -d -- "$1/.clusterctl.XXXXXX" 2>&1) || fail "cannot write in $1: ${stage##*: }";
+    trap "rm -rf -- \"\$stage\"" EXIT;
+    trap "exit 1" HUP INT PIPE TERM;
+};
+
+# PATH: sets $target to what it leads to. Another user must not steer where root writes.
+follow() {
+    case $1 in /*) target=$1 ;; *) target=$PWD/$1 ;; esac;
+    [ -L "$target" ] || return 0;
+    case $(stat -c %u -- "$target") in
+        0 | "$(id -u)") target=$(readlink -m -- "$target") ;;
+        *) fail "$target is a link that another user made" ;;
+    esac;
+};
+
+# FOLDER NAME...: the staged files take the mode, owner, ACL and label of those in FOLDER.
+inherit() (
+    cd -- "$stage";
+    old=$1; shift;
+    [ $# -gt 0 ] || exit 0;
+    chmod u+w -- "$@";
+    cd -- "$old/";
+    cp --attributes-only --preserve=all --no-preserve=timestamps,links -t "$stage" -- "$@";
+    [ "$(stat -c %u:%g:%a -- "$@")" = "$(cd -- "$stage" && stat -c %u:%g:%a -- "$@")" ] ||
+        fail "cannot keep the owner of what is replaced in $old; log in as its owner or as root";
+);
+
+# PATH SIZE MODE OWNER KEEP: standard input becomes the file.
+write_file() (
+    follow "$1";
+    folder=${target%/*} name=${target##*/};
+    [ -f "$target" ] || [ ! -e "$target" ] || fail "$target is not a regular file";
+    make_stage "$folder";
+    cat > "$stage/$name";
+    [ -z "$4" ] || chown -- "$4" "$stage/$name";
+    chmod -- "$3" "$stage/$name";
+    [ -z "$5" ] || [ ! -e "$target" ] || inherit "$folder" "./$name";
+    [ "$(stat -c %s -- "$stage/$name")" = "$2" ] || fail "$target did not arrive whole";
+    mv -fT -- "$stage/$name" "$target";
+);
+
+# FROM FOLDER: moves what FROM holds into FOLDER, which may be on another file system.
+merge() (
+    follow "$2";
+    folder=$target;
+    make_stage "$folder";
+    find "$1" -mindepth 1 -maxdepth 1 -exec mv -t "$stage" -- {} +;
+    cd -- "$stage";
+    set --;
+    for name in * .*; do
+        there=$folder/$name;
+        if [ "$name" = . ] || [ "$name" = .. ] || [ -L "$name" ] || [ ! -e "$name" ]; then :;
+        elif [ ! -e "$there" ] && [ ! -L "$there" ]; then :;
+        elif [ -d "$name" ]; then
+            [ -d "$there" ] || fail "$there is not a folder";
+            merge "$stage/$name" "$there";
+            rmdir -- "./$name";
+        elif [ -L "$there" ] || [ ! -f "$there" ]; then
+            write_file "$there" $(stat -c "%s %a" -- "./$name") "" keep < "./$name";
+            rm -f -- "./$name";
+        else
+            set -- "$@" "./$name";
+            [ $# -lt 200 ] || { inherit "$folder" "$@"; set --; };
+        fi;
+    done;
+    inherit "$folder" "$@";
+    find . -mindepth 1 -maxdepth 1 -exec mv -f -t "$folder" -- {} +;
+);
+
+# PATH SIZE MODE OWNER: makes the folders on the way, and sets mode and owner whatever was there.
+set_file() {
+    (umask 022; mkdir -p -- "$(dirname -- "$1")");
+    write_file "$@" "";
+};
+
+# PATH NAME SIZE MODE: as cp would, to PATH or into it.
+copy_file() {
+    path=$1;
+    [ ! -d "$path" ] || path=${path%/}/$2;
+    case $path in */) fail "$path is not a folder" ;; esac;
+    write_file "$path" "$3" "$4" "" keep;
+};
+
+# PATH NAME: unpacks an archive that holds tree/, and then the mark that it is whole.
+# If PATH does not exist, the folder NAME of that tree becomes PATH.
+copy_tree() {
+    follow "$1";
+    if [ -d "$target" ]; then make_stage "$target";
+    elif [ -e "$target" ] || [ -z "$2" ]; then fail "$target is not a folder";
+    else make_stage "$(dirname -- "$target")";
+    fi;
+    (cd -- "$stage" && tar -xmpf - --no-same-owner);
+    [ -e "$stage/whole" ] || fail "$target did not arrive whole";
+    if [ -d "$target" ]; then merge "$stage/tree" "$target";
+    else
+        [ "$2" = . ] && from=$stage/tree || from=$stage/tree/$2;
+        mv -T -- "$from" "$target";
+    fi;
+};
+
+"$@"
