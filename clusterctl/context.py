@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from clusterctl.secrets.store import Secrets
     from clusterctl.slurm.controller import Slurm
     from clusterctl.ssh.client import Ssh
+    from clusterctl.ssh.host_keys import HostKeys
 
 
 class Choices(msgspec.Struct, frozen=True):
@@ -221,6 +222,11 @@ class Context:
         host = self.ssh.role(role)
         clients = Clients(lambda script: self.ssh.run(host, ["sh"], stdin=script))
         return Slurm(clients, self.machines, lambda: self.selector.select(exempt) if exempt else ())
+
+    def host_keys(self) -> HostKeys:
+        from clusterctl.ssh.host_keys import HostKeys
+
+        return HostKeys(self.ssh, self.machines)
 
     @cached_property
     def pins(self) -> Pins:
