@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from clusterctl.bmc.pins import Pins
     from clusterctl.bmc.power import Power
     from clusterctl.config.model.settings import Settings
+    from clusterctl.config.project import ProjectFile
     from clusterctl.nodes.naming import Names
     from clusterctl.nodes.protection import Protection
     from clusterctl.runs.gate import Gate, JobCheck
@@ -58,6 +59,7 @@ class Context:
         self.consent = consent
         self.console = console
         self.cleanup = ExitStack()
+        self._project: Sequence[ProjectFile] = ()
 
     def close(self) -> None:
         self.cleanup.close()
@@ -80,7 +82,19 @@ class Context:
         if profile is None:
             profile = os.environ.get("CLUSTERCTL_PROFILE")
         scope = self.contexts.choose(choices.context)
-        return Resolved(self.configuration, scope, profile, choices.assignments)
+        return Resolved(self.configuration, scope, profile, choices.assignments, self._project)
+
+    def with_project(self) -> Context:
+        """This context with the layer of `clusterctl-jobs.yaml`, for the `job` commands."""
+        from clusterctl.config import project
+
+        other = Context(self.choices, self.consent, self.console)
+        other.configuration = self.configuration
+        other._project = [
+            project.read(path, self.configuration.cache_key) for path in project.find()
+        ]
+        self.cleanup.callback(other.close)
+        return other
 
     @property
     def name(self) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import msgspec
 
@@ -123,4 +123,4 @@ def _mapped(value: Value, **changes: object) -> Value:
 
 
 def merged(layers: Sequence[Value]) -> Value:
-    return reduce(merge, layers)
+    return reduce(partial(merge, schema=schema_of(MERGED)), layers)

@@ -17,6 +17,7 @@ from clusterctl.value import Value
 
 if TYPE_CHECKING:
     from clusterctl.config.model.settings import Settings
+    from clusterctl.config.project import ProjectFile
 
 
 class Resolved:
@@ -28,10 +29,15 @@ class Resolved:
         scope: Scope,
         profile: str | None = None,
         assignments: Sequence[str] = (),
+        project: Sequence["ProjectFile"] = (),
     ) -> None:
         self._configuration = configuration
         self.scope = scope
         self.profiles = layers.profiles(configuration, scope)
+        self._project = [layers.in_layer(file.settings, "project") for file in project]
+        for file in project:
+            for name, table in file.profiles.items():
+                self.profiles.setdefault(name, []).append(table)
         self._chosen = [
             *layers.profile_layers(self.profiles, profile),
             *layers.environment_layers(),
@@ -44,7 +50,7 @@ class Resolved:
     @cached_property
     def layers(self) -> list[Value]:
         """Lowest first."""
-        found = [*layers.document_layers(self.scope), *self._chosen]
+        found = [*layers.document_layers(self.scope), *self._project, *self._chosen]
         for layer in found:
             resolve_paths(layer, self.scope.site.body.file if self.scope.site else None)
         return found

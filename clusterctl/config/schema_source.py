@@ -3,6 +3,7 @@
 import ast
 import inspect
 import json
+import pkgutil
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -30,6 +31,8 @@ def schema_files() -> dict[str, str]:
 
 def _schema(info: types.Type) -> Schema:
     match info:
+        case types.Metadata(extra_json_schema={"x-model": str(name)}):
+            return _schema(types.type_info(pkgutil.resolve_name(name)))
         case types.Metadata():
             return _with_rules(_schema(info.type), info.extra_json_schema or {})
         case types.UnionType():

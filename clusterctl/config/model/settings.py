@@ -1,6 +1,6 @@
 """The merged tree that dotted paths address."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import field
 
@@ -15,6 +15,7 @@ from clusterctl.config.model.fields import (
     NodeSet,
     Program,
     Section,
+    rule,
 )
 from clusterctl.config.model.nodes import BootRule, Groups, Naming
 from clusterctl.config.model.services import Services
@@ -22,6 +23,9 @@ from clusterctl.config.model.slurm import Slurm
 from clusterctl.config.model.ssh import Fanout, Role, Ssh
 from clusterctl.config.model.tunnels import Tunnel
 from clusterctl.duration import Duration
+
+# Left untyped here, so that only the `job` commands pay for importing its model.
+Jobs = Annotated[Any, rule(x_model="clusterctl.config.model.jobs:Jobs")]
 
 
 class Safety(Section, frozen=True):
@@ -70,6 +74,7 @@ class SiteSettings(Section, frozen=True):
     bmc: Bmc = field(default_factory=Bmc)
     tunnels: dict[str, Tunnel] = field(default_factory=dict)
     services: Services = Services()
+    jobs: Jobs = None
 
 
 class ClusterSettings(Section, frozen=True):
@@ -77,6 +82,7 @@ class ClusterSettings(Section, frozen=True):
     groups: Groups = field(default_factory=Groups)
     boot_paths: tuple[BootRule, ...] = ()
     """What nodes boot when they are reinstalled."""
+    jobs: Jobs = None
 
 
 class Settings(SiteSettings, frozen=True):
