@@ -3,6 +3,7 @@
 hostname() { echo "$NODE"; }
 whoami() { echo "$USER"; }
 uptime() { echo " up 41 days,  3:07,  0 users,  load average: 0.02, 0.04, 0.01"; }
+lscpu() { printf '%s\n' "CPU(s): 128" "Model name: Demo 64-Core" "Socket(s): 2"; }
 uname() {
     case ${1-} in
     -r) echo "$KERNEL" ;;
@@ -20,6 +21,11 @@ cat() {
     "" | -) tr a a ;;
     /proc/sys/kernel/random/boot_id) echo "$BOOT_ID" ;;
     /etc/hostname) echo "$NODE" ;;
+    /proc/meminfo) echo "MemTotal:       527962112 kB" ;;
+    /sys/class/dmi/id/sys_vendor) echo "Demo Systems" ;;
+    /sys/class/dmi/id/product_name) echo "DS-2100" ;;
+    /sys/class/dmi/id/product_serial) echo "SN${NODE#exe}" ;;
+    /sys/class/dmi/id/bios_version) echo "2.4.1" ;;
     *) echo "cat: $1: No such file or directory" >&2; return 1 ;;
     esac
 }
