@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from clusterctl.nodes.naming import Names
     from clusterctl.nodes.protection import Protection
     from clusterctl.runs.gate import Gate, JobCheck
+    from clusterctl.runs.history import History
     from clusterctl.runs.journal import Journal
     from clusterctl.secrets.store import Secrets
     from clusterctl.slurm.controller import Slurm
@@ -59,6 +60,8 @@ class Context:
         self.consent = consent
         self.console = console
         self.cleanup = ExitStack()
+        self.command = ""
+        """The words that name the running command, for the journal."""
         self._project: Sequence[ProjectFile] = ()
 
     def close(self) -> None:
@@ -127,7 +130,11 @@ class Context:
 
     @cached_property
     def groups(self) -> Groups:
-        built_in: dict[str, Callable[[], GroupSource]] = {}
+        built_in: dict[str, Callable[[], GroupSource]] = {
+            "last": lambda: self.history.last_groups(self.name, self.console.warn),
+            "run": lambda: self.history.run_groups(self.name, self.console.warn),
+            "slurm": lambda: self.slurm.groups(),
+        }
         return Groups(self.machines.inventory, lambda: self.settings.groups, built_in)
 
     @cached_property
@@ -159,7 +166,7 @@ class Context:
             return result
         from clusterctl.runs.runner import Runner
 
-        return Runner(self.gate, self.console, lambda: self.journal).run(result)
+        return Runner(self.gate, self.console, lambda: self.journal, self.command).run(result)
 
     def read(self, nodes: Sequence[str], work: Work) -> Report:
         """Do work that changes nothing, and so needs neither the gate nor the journal."""
@@ -206,6 +213,12 @@ class Context:
         journal = Journal(storage.state_dir() / "journal.sqlite")
         self.cleanup.callback(journal.close)
         return journal
+
+    @cached_property
+    def history(self) -> History:
+        from clusterctl.runs.history import History
+
+        return History(self.journal)
 
     # Subsystems
 

@@ -41,7 +41,12 @@ def parse(argv: Sequence[str]) -> Invocation | None:
     keywords = {key: value for key, value in bound.kwargs.items() if key != "global_options"}
     if takes_remote:
         keywords["command"] = tuple(remote)
-    return Invocation(options, lambda ctx: command(ctx, *bound.args, **keywords))
+
+    def call(ctx: Context) -> Report | Plan:
+        ctx.command = name
+        return command(ctx, *bound.args, **keywords)
+
+    return Invocation(options, call)
 
 
 def _find_command(tokens: Sequence[str]) -> tuple[str, list[str]]:

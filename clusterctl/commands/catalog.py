@@ -31,6 +31,8 @@ COMMANDS = {
     "copy": "copy:copy",
     "demo": "clusterctl.demo.command:demo",
     "exec": "exec:execute",
+    "history": "history:list_runs",
+    "history show": "history:show",
     "node hw": "node_hw:hw",
     "node list": "node:list_nodes",
     "node rack": "node:rack",

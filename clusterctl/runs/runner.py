@@ -13,7 +13,10 @@ from clusterctl.runs.run import Run
 
 
 class Runner:
-    def __init__(self, gate: Gate, console: Console, journal: Callable[[], Journal]) -> None:
+    def __init__(
+        self, gate: Gate, console: Console, journal: Callable[[], Journal], command: str
+    ) -> None:
+        self._command = command
         self._gate = gate
         self._console = console
         self._journal = journal
@@ -29,7 +32,7 @@ class Runner:
             return work.rehearsal or _dry_run(nodes)
         if plan.ask:
             gate.confirm(plan, len(nodes))
-        entry = _Entry(self._console)
+        entry = _Entry(self._console, self._command)
         entry.begin(self._journal, gate, plan, [*nodes, *unresolved])
         run = Run(nodes, self._console, busy=lambda n: gate.busy(plan, n), on_outcome=entry.record)
         run.skip(unresolved, "not in the inventory")
@@ -50,7 +53,8 @@ def _dry_run(nodes: Sequence[str]) -> Report:
 class _Entry:
     """One run's place in the journal. Once work has started, a failing journal cannot stop it."""
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, command: str) -> None:
+        self._command = command
         self._console = console
         self._journal: Journal | None = None
         self._id = 0
@@ -60,7 +64,13 @@ class _Entry:
     ) -> None:
         overrides = gate.consent.overrides() + ["--emergency"] * plan.emergency
         try:
-            self._id = journal().begin(gate.context, plan.action, nodes, overrides)
+            self._id = journal().begin(
+                context=gate.context,
+                command=self._command,
+                action=plan.action,
+                nodes=nodes,
+                overrides=overrides,
+            )
             self._journal = journal()
         except JournalError as error:
             if not (plan.daily or plan.emergency):

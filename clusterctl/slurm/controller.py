@@ -10,6 +10,7 @@ from clusterctl.nodes.machines import Machines
 from clusterctl.nodeset import NodeSetError, fold
 from clusterctl.runs.outcome import Outcome
 from clusterctl.slurm.clients import Argv, Clients
+from clusterctl.slurm.groups import SlurmGroups
 from clusterctl.slurm.nodes import read_states
 from clusterctl.slurm.state import NodeState
 
@@ -41,6 +42,9 @@ class Slurm:
     def states(self) -> dict[str, NodeState]:
         """Every node that Slurm reports, by canonical name and in natural order. One round trip."""
         return read_states(self.clients, self._identify)
+
+    def groups(self) -> SlurmGroups:
+        return SlurmGroups(self.states())
 
     def _identify(self, *names: str) -> str:
         for name in names:

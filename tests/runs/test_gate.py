@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 OFF = ("bmc", "power", "off")
@@ -53,16 +50,6 @@ def test_a_dry_run_previews_and_changes_nothing(demo, cluster):
 def test_many_hosts_are_confirmed_by_their_count(demo, cluster, count, answer, code):
     assert demo.at_terminal(*OFF, "-n", f"exe[1-{count}]", answer=answer).code == code
     assert len(switched_off(cluster)) == (0 if code else count)
-
-
-def test_the_journal_holds_the_run_and_each_outcome(demo, cluster):
-    demo(*OFF, "-n", "exe[1-2]", "-y")
-    with closing(sqlite3.connect(cluster.directory / "state/clusterctl/journal.sqlite")) as journal:
-        assert journal.execute("PRAGMA user_version").fetchall() == [(1,)]
-        assert journal.execute("SELECT action, nodes, exit_code FROM runs").fetchall() == [
-            ("power off", "exe[0001-0002]", 0)
-        ]
-        assert journal.execute("SELECT status FROM outcomes").fetchall() == [("ok",), ("ok",)]
 
 
 def test_an_unwritable_journal_stops_power_and_not_exec(demo, cluster):

@@ -1,0 +1,97 @@
+"""`history`: what was changed, by whom, and how it went."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from clusterctl.commands.parameters import Nodes
+from clusterctl.context import Context
+from clusterctl.errors import UsageError
+from clusterctl.nodeset import fold
+from clusterctl.output.report import Report, Row
+from clusterctl.output.table import cell, table
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from clusterctl.runs.history import PastRun
+    from clusterctl.runs.outcome import Outcome
+
+
+def list_runs(
+    ctx: Context, nodes: Nodes = None, *, limit: int = 20, all_contexts: bool = False
+) -> Report:
+    """List the latest changes and commands, the newest last. With nodes, the runs on any of them.
+
+    Example: clusterctl history -n exe0001
+
+    Args:
+        limit: How many runs to show.
+        all_contexts: Show the runs of the other contexts too.
+    """
+    if limit < 1:
+        raise UsageError("--limit must be at least 1")
+    expression = ctx.expression(nodes)
+    selected = None if expression is None else ctx.select(expression)
+    among = None if selected is None else set(selected)
+    runs = ctx.history.runs(None if all_contexts else ctx.name, selected, limit)
+    rows = [_row(run) | {"outcomes": ctx.history.tally(run, among)} for run in runs]
+    columns = ["id", "started", "user", "context", "state", "outcomes", "nodes", "action"]
+    if not all_contexts:
+        columns.remove("context")
+    return Report(rows, columns, summary="" if rows else "No run is recorded.")
+
+
+def show(ctx: Context, run: int | None = None, /) -> Report:
+    """Show one run, with each node's outcome. Default: the last one of this shell.
+
+    Example: clusterctl history show 12
+
+    Args:
+        run: The run's ID, as `history` lists it.
+    """
+    found = ctx.history.last(ctx.name) if run is None else ctx.history.run(run)
+    facts, outcomes = _row(found), ctx.history.outcomes(found)
+    return Report(
+        facts | {"outcomes": [outcome.row() for outcome in outcomes]},
+        text=lambda: _facts(facts) + _folded(outcomes),
+        names=[outcome.node for outcome in outcomes],
+    )
+
+
+def _row(run: "PastRun") -> Row:
+    return {
+        "id": run.id,
+        "started": _local_time(run.started),
+        "seconds": run.finished and round(run.finished - run.started, 3),
+        "user": run.user,
+        "workstation": run.workstation,
+        "context": run.context,
+        "command": run.command,
+        "action": run.action,
+        "nodes": run.nodes,
+        "count": run.count,
+        "overrides": run.overrides,
+        "state": run.state,
+        "exitCode": run.exit_code,
+    }
+
+
+def _local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
+
+
+def _facts(facts: Row) -> str:
+    names = {"id": "Run", "exitCode": "Exit code"}
+    shown = {names.get(key, key.capitalize()): cell(value) for key, value in facts.items()}
+    return "".join(f"{name + ':':13}{text}\n" for name, text in shown.items() if text)
+
+
+def _folded(outcomes: "Sequence[Outcome]") -> str:
+    alike: dict[tuple[bool, str, str | None], list[str]] = {}
+    for outcome in outcomes:
+        alike.setdefault((outcome.ok, outcome.status, outcome.error), []).append(outcome.node)
+    rows = [
+        {"nodes": fold(nodes), "count": len(nodes), "status": status, "error": error}
+        for (_, status, error), nodes in sorted(alike.items(), key=lambda group: group[0][:2])
+    ]
+    return "\n" + table(rows, ("nodes", "count", "status", "error")) if rows else ""
