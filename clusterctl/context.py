@@ -158,6 +158,11 @@ class Context:
             raise UsageError(f'"{expression}" selects no node')
         return nodes
 
+    def select_if_given(self, given: str | None) -> list[str] | None:
+        """For a command that nodes only narrow down."""
+        expression = self.expression(given)
+        return None if expression is None else self.select(expression)
+
     # Running
 
     def run(self, result: Plan | Report) -> Report:

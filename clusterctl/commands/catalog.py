@@ -17,6 +17,11 @@ GROUPS = {
     "bmc power": "Switch machines on and off.",
     "config": "Check and explain the configuration.",
     "node": "Look nodes up in the inventory.",
+    "slurm": "Nodes, jobs, accounts and users, as Slurm has them.",
+    "slurm account": "Accounts, their coordinators, limits and shares.",
+    "slurm job": "The queue, and jobs that have ended.",
+    "slurm node": "List, drain and resume nodes.",
+    "slurm user": "Who may run jobs in which account.",
 }
 
 COMMANDS = {
@@ -37,6 +42,22 @@ COMMANDS = {
     "node list": "node:list_nodes",
     "node rack": "node:rack",
     "node select": "node:select",
+    "slurm account add": "slurm_account:add_account",
+    "slurm account coordinator": "slurm_account:coordinator",
+    "slurm account limits": "slurm_account:limits",
+    "slurm account list": "slurm_account:list_accounts",
+    "slurm account shares": "slurm_account:shares",
+    "slurm job history": "slurm_job:history",
+    "slurm job list": "slurm_job:list_jobs",
+    "slurm job summary": "slurm_job:summary",
+    "slurm node drain": "slurm_node:drain",
+    "slurm node list": "slurm_node:list_nodes",
+    "slurm node nodeset": "slurm_node:node_set",
+    "slurm node resume": "slurm_node:resume",
+    "slurm partition": "slurm_node:list_partitions",
+    "slurm user add": "slurm_account:add_user",
+    "slurm user default": "slurm_account:default",
+    "slurm user list": "slurm_account:list_users",
 }
 
 

@@ -30,8 +30,7 @@ def list_runs(
     """
     if limit < 1:
         raise UsageError("--limit must be at least 1")
-    expression = ctx.expression(nodes)
-    selected = None if expression is None else ctx.select(expression)
+    selected = ctx.select_if_given(nodes)
     among = None if selected is None else set(selected)
     runs = ctx.history.runs(None if all_contexts else ctx.name, selected, limit)
     rows = [_row(run) | {"outcomes": ctx.history.tally(run, among)} for run in runs]

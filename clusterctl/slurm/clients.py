@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from clusterctl.errors import Failed, OutcomeUnknown, TargetError, Unreachable
+from clusterctl.nodeset import fold
 from clusterctl.output.text import decoded
 from clusterctl.ssh.command import Completed
 
@@ -18,6 +19,7 @@ unset SLURM_TIME_FORMAT SLURM_CLUSTERS $(
     env | sed -nE 's/^((SINFO|SQUEUE|SACCT|SACCTMGR|SCONTROL|SSHARE)_[A-Z0-9_]*)=.*/\1/p')
 export SLURM_BITSTR_LEN=0
 """
+_NAMES_A_LIST = 400
 _NO_DAEMON = ("Unable to contact slurm controller", "Connection refused")
 _NO_ANSWER = ("timed out", "Zero Bytes were transmitted")
 
@@ -29,12 +31,12 @@ class Clients:
         self.separator = f"\x1f{os.urandom(3).hex()}"
         self._mark = f"-- {os.urandom(8).hex()} --"
 
-    def read(self, *commands: Argv) -> list[str]:
-        """What each command prints. The first that fails raises."""
+    def read(self, *commands: Argv, passing: int = 0) -> list[str]:
+        """What each command prints. The first that fails raises, unless its code is `passing`."""
         answer = self._run(commands, f"echo '{self._mark}'; {{}} || exit")
         # Before the first mark is whatever the login's start-up files print.
         outputs = decoded(answer.stdout).split(f"{self._mark}\n")[1:]
-        if answer.exit_code or len(outputs) != len(commands):
+        if answer.exit_code not in (0, passing) or len(outputs) != len(commands):
             program = commands[len(outputs) - 1][0] if outputs else "sh"
             raise _error(program, answer)
         return outputs
@@ -73,6 +75,21 @@ class Clients:
     def long_format(self, *fields: str) -> str:
         """The same for --Format, which cuts a value at 20 characters unless its size is 0."""
         return ",".join(f"{field}:0{self.separator}" for field in fields)
+
+
+def host_lists(names: Sequence[str]) -> list[str]:
+    """Names as Slurm reads them: one bracket, at the end, in lists that fit an argument."""
+    starts = range(0, len(names), _NAMES_A_LIST)
+    return [fold(names[start : start + _NAMES_A_LIST], last_number_only=True) for start in starts]
+
+
+def tallies(text: str) -> tuple[int, int, int, int]:
+    """Allocated, idle, other and all, from `1/15/0/16`."""
+    try:
+        allocated, idle, other, total = map(int, text.split("/"))
+    except ValueError:
+        raise Failed(f"Slurm's count cannot be read: {text!r}") from None
+    return allocated, idle, other, total
 
 
 def _error(program: str, answer: Completed) -> TargetError:

@@ -5,11 +5,20 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from clusterctl.errors import Failed, OutcomeUnknown, Skipped, Status, TargetError, TimedOut
+from clusterctl.errors import (
+    Failed,
+    OutcomeUnknown,
+    Skipped,
+    Status,
+    TargetError,
+    TimedOut,
+    UsageError,
+)
 from clusterctl.nodes.machines import Machines
 from clusterctl.nodeset import NodeSetError, fold
 from clusterctl.runs.outcome import Outcome
-from clusterctl.slurm.clients import Argv, Clients
+from clusterctl.slurm.accounting import Accounting
+from clusterctl.slurm.clients import Argv, Clients, host_lists
 from clusterctl.slurm.groups import SlurmGroups
 from clusterctl.slurm.nodes import read_states
 from clusterctl.slurm.state import NodeState
@@ -22,15 +31,13 @@ Sending = Callable[[Sequence[str]], None]
 _Update = tuple[str, ...]
 """What `scontrol update` is to set on a node. Empty if the node is as it should be."""
 
-_NAMES_A_COMMAND = 400
-_SET_BY_SLURM = "Not responding"
-
 
 class Slurm:
     def __init__(
         self, clients: Clients, machines: Machines, exempt: Callable[[], Collection[str]]
     ) -> None:
         self.clients = clients
+        self.accounting = Accounting(clients)
         self._machines = machines
         self._load_exempt = exempt
 
@@ -42,6 +49,13 @@ class Slurm:
     def states(self) -> dict[str, NodeState]:
         """Every node that Slurm reports, by canonical name and in natural order. One round trip."""
         return read_states(self.clients, self._identify)
+
+    def slurm_names(self, nodes: Sequence[str]) -> list[str]:
+        """What Slurm calls these machines. One that it should know and does not is an error."""
+        states = self.states()
+        if missing := [node for node in nodes if node not in states and node not in self.exempt]:
+            raise UsageError(f"{fold(missing)}: {NOT_REPORTED}, and slurm.exempt does not list it")
+        return [name for node in nodes if node in states for name in states[node].slurm_names]
 
     def groups(self) -> SlurmGroups:
         return SlurmGroups(self.states())
@@ -77,8 +91,7 @@ class Slurm:
         """
 
         def update(node: NodeState) -> _Update:
-            theirs = node.out_of_service and node.reason not in ("", _SET_BY_SLURM)
-            wanted = node.reason if theirs and not replacing(node.reason) else reason
+            wanted = node.reason if node.has_own_reason and not replacing(node.reason) else reason
             if node.drained and node.reason == wanted:
                 return ()
             # scontrol takes one pair of quotes off.
@@ -158,9 +171,8 @@ def _commands(updates: Mapping[str, _Update], states: Mapping[str, NodeState]) -
     for node, update in updates.items():
         names[update].append(states[node].slurm_names[0])
     for update, found in names.items():
-        for start in range(0, len(found), _NAMES_A_COMMAND):
-            chunk = ",".join(found[start : start + _NAMES_A_COMMAND])
-            yield ["scontrol", "update", f"nodename={chunk}", *update]
+        for hosts in host_lists(found):
+            yield ["scontrol", "update", f"nodename={hosts}", *update]
 
 
 def _outcome(

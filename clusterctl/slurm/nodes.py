@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from clusterctl import nodeset
 from clusterctl.errors import Failed
-from clusterctl.slurm.clients import Clients
+from clusterctl.slurm.clients import Clients, tallies
 from clusterctl.slurm.state import NodeState, split_state
 
 Identify = Callable[[str, str, str], str]
@@ -70,10 +70,7 @@ def _node(name: str, jobs: int, *fields: str) -> NodeState:
 @cache
 def _load(complete_state: str, cpu_states: str) -> tuple[str, tuple[str, ...], int, int]:
     state, flags = split_state(complete_state)
-    try:
-        allocated, _, _, cpus = map(int, cpu_states.split("/"))
-    except ValueError:
-        raise Failed(f"Slurm's count of CPUs cannot be read: {cpu_states!r}") from None
+    allocated, _, _, cpus = tallies(cpu_states)
     # sinfo calls a node allocated once its free CPUs are drained.
     return "mixed" if state == "allocated" and allocated < cpus else state, flags, allocated, cpus
 

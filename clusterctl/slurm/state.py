@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from clusterctl.errors import UsageError
 from clusterctl.output.text import counted
 
 _WITHOUT_JOBS = ("idle", "down", "future")
@@ -66,6 +67,11 @@ class NodeState(msgspec.Struct, gc=False):
         return self.drained or self.down or "fail" in self.flags
 
     @property
+    def has_own_reason(self) -> bool:
+        """Whether it is out of service for a reason that says more than its state does."""
+        return self.out_of_service and self.reason not in ("", "Not responding")
+
+    @property
     def defect(self) -> bool:
         """Whether it cannot take jobs, for any cause but power saving or a reservation."""
         broken = self.state in ("error", "unknown") or "invalid_reg" in self.flags
@@ -92,3 +98,9 @@ STATE_GROUPS: dict[str, Callable[[NodeState], bool]] = {
     "down": lambda node: node.down,
     "defect": lambda node: node.defect,
 }
+
+
+def state_group(name: str) -> Callable[[NodeState], bool]:
+    if name.lower() not in STATE_GROUPS:
+        raise UsageError(f'there is no state "{name}"; use one of {", ".join(STATE_GROUPS)}')
+    return STATE_GROUPS[name.lower()]
