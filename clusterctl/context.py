@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from clusterctl.config.project import ProjectFile
     from clusterctl.nodes.naming import Names
     from clusterctl.nodes.protection import Protection
-    from clusterctl.runs.gate import Gate, JobCheck
+    from clusterctl.runs.gate import Gate
     from clusterctl.runs.history import History
     from clusterctl.runs.journal import Journal
     from clusterctl.secrets.store import Secrets
@@ -202,14 +202,13 @@ class Context:
             consent=self.consent,
             console=self.console,
             protection=self.protection,
-            job_check=self._job_check(),
+            job_check=(lambda nodes: self.slurm.busy(nodes)) if self.checks_jobs else None,
             confirm_above=self.settings.safety.confirm_above,
         )
 
-    def _job_check(self) -> JobCheck | None:
-        if not (self.settings.slurm.role and self.settings.safety.slurm_aware):
-            return None
-        return lambda nodes: self.slurm.busy(nodes)
+    @property
+    def checks_jobs(self) -> bool:
+        return bool(self.settings.slurm.role and self.settings.safety.slurm_aware)
 
     @cached_property
     def journal(self) -> Journal:

@@ -22,6 +22,7 @@ GROUPS = {
     "slurm job": "The queue, and jobs that have ended.",
     "slurm node": "List, drain and resume nodes.",
     "slurm user": "Who may run jobs in which account.",
+    "rollout": "Drain, act on, check and resume nodes, a few at a time.",
 }
 
 COMMANDS = {
@@ -58,6 +59,11 @@ COMMANDS = {
     "slurm user add": "slurm_account:add_user",
     "slurm user default": "slurm_account:default",
     "slurm user list": "slurm_account:list_users",
+    "rollout abort": "rollout:abort",
+    "rollout exec": "rollout:execute",
+    "rollout reboot": "rollout:reboot",
+    "rollout resume": "rollout:resume",
+    "rollout status": "rollout:status",
 }
 
 

@@ -29,14 +29,17 @@ class Amount(str):
         """Rounded down, so never more than was asked for."""
         return int(Fraction(self[:-1]) * total / 100) if self.endswith("%") else int(self)
 
+    def as_batch(self, total: int) -> int:
+        if self.zero:
+            raise UsageError("a batch needs at least one node")
+        return max(1, self.of(total))
+
 
 def split(nodes: Sequence[str], size: Amount | None, canary: int = 0) -> list[Sequence[str]]:
     """The canaries first, then batches of `size`, which have at least one node."""
-    if size and size.zero:
-        raise UsageError("a batch needs at least one node")
     if canary < 0:
         raise UsageError("--canary takes a number of nodes")
-    step = max(1, size.of(len(nodes)) if size else len(nodes))
+    step = size.as_batch(len(nodes)) if size else max(1, len(nodes))
     batches = [nodes[:canary], *(nodes[at : at + step] for at in range(canary, len(nodes), step))]
     return [batch for batch in batches if batch]
 

@@ -64,49 +64,56 @@ def fan_out(
     `on_outcome` is called in this thread, as they arrive. On Ctrl-C it is called for every node
     that is still open, and the KeyboardInterrupt goes on to the caller.
     """
-    pool = _Pool(nodes, step)
+    pool = Pool(step)
     outcomes: dict[str, Outcome] = {}
     try:
-        pool.start(limit)
+        pool.add(nodes, limit)
         while len(outcomes) < len(nodes):
-            with suppress(Empty):
-                outcome = pool.finished[pool.arrivals.get(timeout=_PROGRESS_INTERVAL)]
+            for outcome in pool.arrived(_PROGRESS_INTERVAL):
                 on_outcome(outcome)
                 outcomes[outcome.node] = outcome
             console.progress(len(outcomes), len(nodes), pool.running)
     except BaseException:
-        for outcome in pool.abandon():
-            if outcome.node not in outcomes:
-                on_outcome(outcome)
+        known = pool.abandon()
+        for node in nodes:
+            if node not in outcomes:
+                on_outcome(known.get(node) or Outcome(node, Status.SKIPPED, _NOT_SENT))
         console.progress(len(nodes), len(nodes), ())
         raise
     return [outcomes[node] for node in nodes]
 
 
-class _Pool:
+class Pool:
     """Daemon threads, so that a host which hangs cannot hold up Ctrl-C."""
 
-    def __init__(self, nodes: Sequence[str], step: Step) -> None:
-        self._nodes = nodes
+    def __init__(self, step: Step) -> None:
         self._step = step
-        self._waiting = deque(nodes)
+        self._waiting = deque[str]()
         self._lock = threading.Lock()
         self._stop = threading.Event()
         self.running: dict[str, Attempt] = {}
-        self.finished: dict[str, Outcome] = {}
-        self.arrivals: SimpleQueue[str] = SimpleQueue()
+        self._finished: dict[str, Outcome] = {}
+        self._arrivals: SimpleQueue[Outcome] = SimpleQueue()
 
-    def start(self, limit: int) -> None:
-        for _ in range(min(limit, len(self._nodes))):
+    def add(self, nodes: Sequence[str], threads: int) -> None:
+        self._waiting.extend(nodes)
+        for _ in range(min(threads, len(nodes))):
             threading.Thread(target=self._work, daemon=True).start()
+
+    def arrived(self, seconds: float) -> list[Outcome]:
+        """The outcomes since the last call. Waits up to `seconds` for the first."""
+        with suppress(Empty):
+            first = self._arrivals.get(timeout=seconds)
+            return [first, *(self._arrivals.get() for _ in range(self._arrivals.qsize()))]
+        return []
 
     def _work(self) -> None:
         while attempt := self._next():
             outcome = self._try(attempt)
             with self._lock:
-                self.finished[attempt.node] = outcome
+                self._finished[attempt.node] = outcome
                 del self.running[attempt.node]
-            self.arrivals.put(attempt.node)
+            self._arrivals.put(outcome)
 
     def _next(self) -> Attempt | None:
         with self._lock:
@@ -128,8 +135,8 @@ class _Pool:
             return attempt.ended(Status.UNKNOWN if attempt.sent else Status.FAILED, message)
         return attempt.ended(Status.OK)
 
-    def abandon(self) -> list[Outcome]:
+    def abandon(self) -> dict[str, Outcome]:
+        """Send nothing more. Returns what is known of the nodes that were started."""
         with self._lock:
             self._stop.set()
-            known = {node: a.interrupted() for node, a in self.running.items()} | self.finished
-        return [known.get(node) or Outcome(node, Status.SKIPPED, _NOT_SENT) for node in self._nodes]
+            return self._finished | {node: a.interrupted() for node, a in self.running.items()}

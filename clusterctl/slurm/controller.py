@@ -115,6 +115,18 @@ class Slurm:
 
         return self._bring_about(nodes, update, sending)
 
+    def expect_restart(self, nodes: Sequence[str], *, only: Callable[[str], bool]) -> None:
+        """Set drained, idle nodes down, so that a resume has Slurm wait for their slurmd.
+
+        Otherwise it would start jobs at once, and end them when slurmd reports the restart.
+        """
+
+        def update(node: NodeState) -> _Update:
+            wanted = node.drained and not (node.down or node.busy) and only(node.reason)
+            return ("state=down", f'reason="{node.reason}"') if wanted else ()
+
+        self._bring_about(nodes, update, lambda _: None)
+
     def _bring_about(
         self, nodes: Sequence[str], update: Callable[[NodeState], _Update], sending: Sending
     ) -> list[Outcome]:

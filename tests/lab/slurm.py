@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tests.lab.programs import listening, require, require_root, server, wait_until
+from tests.lab.restarts import Restarts
 from tests.lab.sshd import running_sshd
 
 NODES = tuple(f"node{number:02}" for number in range(1, 17))
@@ -78,6 +79,7 @@ class SlurmLab:
         self.config = directory / "slurm.conf"
         self.hold_epilog = directory / "hold-epilog"
         """While this file exists, a job that has ended stays COMPLETING."""
+        self.restarts = Restarts(directory / "restarts")
         self.ssh_settings = {}
         """A Site's `ssh` section that reaches LOGIN and ADDRESSES."""
 
@@ -138,6 +140,7 @@ class SlurmLab:
     def reset(self):
         """No jobs, and every node idle."""
         self.end_jobs()
+        self.restarts.reset()
         if changed := [node for node, state in self.states().items() if state != "idle"]:
             self.run("scontrol", "update", f"node={','.join(changed)}", "state=resume", check=False)
         wait_until(self._all_idle, f"idle nodes, see {self.directory}", seconds=180)
@@ -218,7 +221,7 @@ def _start_daemons(lab, stack, ports):
 
 def _start_sshd(lab, stack):
     """Two servers, because one listens on at most sixteen addresses."""
-    environment = f"SLURM_CONF={lab.config}"
+    environment = f"SLURM_CONF={lab.config} {lab.restarts.environment}"
     login, nodes = (
         stack.enter_context(running_sshd(lab.directory / name, addresses, environment=environment))
         for name, addresses in (("login", [LOGIN]), ("nodes", list(ADDRESSES.values())))

@@ -1,0 +1,75 @@
+"""Where rollouts stand."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from clusterctl.nodeset import fold
+from clusterctl.output.report import Report, Row
+from clusterctl.output.table import table
+from clusterctl.workflows.rollout import ledger
+from clusterctl.workflows.rollout.order import Stage
+from clusterctl.workflows.rollout.record import Record
+
+
+def of_all(records: Sequence[Record]) -> Report:
+    return Report(
+        [_row(record) for record in records],
+        ("id", "state", "started", "action", "nodes", "stages"),
+        names=[record.order.id for record in records],
+        summary="" if records else "There are no rollouts in this context.",
+    )
+
+
+def _row(record: Record) -> Row:
+    order = record.order
+    counts = Counter(progress.stage for progress in record.progress.values())
+    return {
+        "id": order.id,
+        "state": _state(record),
+        "started": _time(order.started),
+        "owner": order.owner,
+        "action": order.action.description,
+        "reason": order.reason,
+        "nodes": fold(order.nodes),
+        "stages": {stage.value: counts[stage] for stage in Stage if stage in counts},
+    }
+
+
+def of_one(record: Record) -> Report:
+    rows = [
+        {
+            "node": node,
+            "stage": progress.stage.value,
+            "step": None if progress.stage is Stage.DONE else progress.step or None,
+            "since": _time(progress.since) if progress.since else None,
+            "remark": progress.remark or None,
+        }
+        for node, progress in record.progress.items()
+    ]
+    order, state = record.order, _state(record)
+    headline = f"Rollout {order.id} is {state}: {order.action.description} ({order.reason})"
+    way_on = ledger.way_on(record) if state == "stopped" else ""
+    return Report(rows, text=lambda: _folded(rows), summary=headline + way_on)
+
+
+def _folded(rows: Sequence[Row]) -> str:
+    columns = ("stage", "step", "remark")
+    alike = defaultdict(list)
+    for row in rows:
+        alike[tuple(row[key] for key in columns)].append(row["node"])
+    groups = [
+        {"nodes": fold(nodes), "count": len(nodes), **dict(zip(columns, values, strict=True))}
+        for values, nodes in alike.items()
+    ]
+    return table(groups, ("nodes", "count", *columns))
+
+
+def _state(record: Record) -> str:
+    if not record.open_nodes():
+        return "over"
+    return "running" if record.is_running else "stopped"
+
+
+def _time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
