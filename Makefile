@@ -24,7 +24,6 @@ generate: $(VENV)/.development
 
 # ONLY=exec runs tests/benchmarks/bench_exec.py alone.
 bench: $(VENV)/.development servers
-	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 $(BIN)/python:

@@ -13,11 +13,13 @@ def list_nodes(ctx: Context, nodes: Nodes = None) -> Report:
 
     Example: clusterctl node list -n @rack:R02 -o wide
     """
-    rows = [_row(ctx.machines, name) for name in _known(ctx, ctx.select(nodes, default_all=True))]
+    rows = [
+        _row(ctx.machines, name) for name in in_inventory(ctx, ctx.select(nodes, default_all=True))
+    ]
     return Report(rows, ("node", "host", "bmc", "rack", "level", "address"))
 
 
-def _known(ctx: Context, names: list[str]) -> list[str]:
+def in_inventory(ctx: Context, names: list[str]) -> list[str]:
     known = ctx.machines.inventory.nodes
     if known and (unknown := [name for name in names if name not in known]):
         raise UsageError(f"not in the inventory: {fold(unknown)}")

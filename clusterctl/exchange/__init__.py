@@ -1,0 +1,1 @@
+"""Brings an inventory in from other tools, and hands it out to them."""
