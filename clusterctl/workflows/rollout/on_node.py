@@ -31,6 +31,7 @@ if [ -z "$rebooted" ] && [ ! -d "$step" ]; then
 fi
 for pause in 0.05 0.1 0.2 0.6 1; do [ -e "$step/exit" ] || sleep $pause; done
 [ -z "$rebooted" ] && kill -0 "$(cat "$step/pid")" && state=running || state=lost
+[ -n "$rebooted" ] || [ -e "$step/pid" ] || state=starting
 if [ -e "$step/exit" ]; then
     echo "clusterctl-step $(cat "$step/exit") $step/output"
 else
@@ -58,7 +59,9 @@ class OnNode:
                 return
             if state == "lost":
                 raise Failed(f"it ended without an exit code, and is not repeated; see {log}")
-            if state != "running":
+            if state == "starting" and time.monotonic() - started > self._patience:
+                raise TimedOut(f"it does not start; is there room for {log}?")
+            if state not in ("starting", "running"):
                 raise Failed(f"exit {state}; see {log}")
             if timeout and time.monotonic() - started > timeout:
                 raise TimedOut(f"still running after {timeout:g}s, and left to run; see {log}")
