@@ -67,10 +67,14 @@ def slurm(slurm_lab, clusterctl):
 
 
 @pytest.fixture
-def cluster(home, tmp_path):
-    """Sixteen simulated machines in two racks. exe0007 has an odd kernel, exe0011 hangs."""
+def cluster(home, tmp_path, request):
+    """Sixteen simulated machines in two racks. exe0007 has an odd kernel, exe0011 hangs.
+
+    Under the mark `simulated_slurm`, exe0013 is drained and exe[0014-0016] run jobs.
+    """
+    slurm = request.node.get_closest_marker("simulated_slurm") is not None
     (tmp_path / "demo").mkdir()
-    with closing(Cluster(tmp_path / "demo", 16)) as running:
+    with closing(Cluster(tmp_path / "demo", 16, slurm=slurm)) as running:
         yield running
 
 

@@ -12,6 +12,7 @@ from clusterctl import storage
 from clusterctl.demo import keys
 from clusterctl.demo.machines import Listener, make_machines
 from clusterctl.demo.redfish import BmcServer
+from clusterctl.demo.slurm_host import SlurmHost
 from clusterctl.demo.sshd import NodeServer
 from clusterctl.output.yaml_text import yaml_text
 
@@ -19,7 +20,7 @@ _PASSWORD_VARIABLE = "DEMO_BMC_PASSWORD"
 
 
 class Cluster:
-    def __init__(self, directory: Path, count: int) -> None:
+    def __init__(self, directory: Path, count: int, *, slurm: bool = True) -> None:
         self.directory = directory
         self.machines = make_machines(count)
         self.password = secrets.token_urlsafe(12)
@@ -28,7 +29,9 @@ class Cluster:
         self.bmcs = BmcServer(keys.certificate(directory / "bmc.pem"), "admin", self.password)
         with ExitStack() as stack:
             stack.callback(nodes.close)
-            ssh = Listener({m.address: m for m in self.machines}, nodes.serve)
+            self.slurm = SlurmHost(directory, self.machines) if slurm else None
+            roles = [stack.enter_context(closing(self.slurm)).machine] if self.slurm else []
+            ssh = Listener({m.address: m for m in (*self.machines, *roles)}, nodes.serve)
             self.ssh_port = stack.enter_context(closing(ssh)).port
             https = Listener({m.bmc_address: m for m in self.machines}, self.bmcs.serve)
             self.https_port = stack.enter_context(closing(https)).port
@@ -55,7 +58,12 @@ class Cluster:
 
     def _write_files(self) -> None:
         key = f"{self._host_key.get_name()} {self._host_key.get_base64()}"
-        documents = (("Site", self._site()), ("NodeInventory", self._inventory()))
+        site = self._site()
+        documents = [("Site", site), ("NodeInventory", self._inventory())]
+        if self.slurm:
+            site.setdefault("hosts", {})["login"] = {"host": self.slurm.machine.address}
+            slurm = {"role": "login", "organization": "demo", "defaultAccount": "physics"}
+            documents.append(("Cluster", {"site": "demo", "slurm": slurm}))
         for name, text, mode in (
             ("site/demo.yaml", "---\n".join(_document(*each) for each in documents), 0o600),
             ("site/known_hosts", f"[127.80.*]:{self.ssh_port} {key}\n", 0o600),
@@ -67,7 +75,8 @@ class Cluster:
             storage.replace_file(path, text.encode(), mode=mode, durable=False)
 
     def _ssh_config(self) -> str:
-        return f'User admin\nIdentitiesOnly yes\nIdentityFile "{self.directory}/id_ed25519"\n'
+        identity = f'IdentitiesOnly yes\nIdentityFile "{self.directory}/id_ed25519"'
+        return f"User admin\nPort {self.ssh_port}\n{identity}\n"
 
     def _site(self) -> dict[str, Any]:
         password = {"fromEnv": _PASSWORD_VARIABLE}

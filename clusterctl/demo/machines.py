@@ -4,6 +4,7 @@ import ipaddress
 import selectors
 import socket
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,7 +27,10 @@ class Machine:
     hung: bool = False
     """It has power and answers nothing, until it is restarted."""
     boot_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    booted: float = field(default_factory=lambda: time.time() - 41 * 86400 - 11220)
     sessions: set[socket.socket] = field(default_factory=set)
+    programs: str = ""
+    """A directory of further programs that its shell finds."""
 
     @property
     def answers(self) -> bool:
@@ -40,7 +44,7 @@ class Machine:
 
     def power_on(self) -> None:
         if not self.powered:
-            self.boot_id = str(uuid.uuid4())
+            self.boot_id, self.booted = str(uuid.uuid4()), time.time()
             self.powered = True
 
 

@@ -13,13 +13,14 @@ uname() {
     *) echo Linux ;;
     esac
 }
-sh() { (script=$2; shift $(($# < 3 ? $# : 3)); eval "$script"); }
+sh() { (script=${2-$(cat)}; shift $(($# < 3 ? $# : 3)); eval "$script"); }
 bash() { sh "$@"; }
 exec() { "$@"; exit; }
 cat() {
     case ${1-} in
     "" | -) tr a a ;;
     /proc/sys/kernel/random/boot_id) echo "$BOOT_ID" ;;
+    /proc/uptime) echo "$UPTIME.00 $UPTIME.00" ;;
     /etc/hostname) echo "$NODE" ;;
     /proc/meminfo) echo "MemTotal:       527962112 kB" ;;
     /sys/class/dmi/id/sys_vendor) echo "Demo Systems" ;;

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -47,10 +48,11 @@ class NodeServer:
 
     def run(self, channel: paramiko.Channel, machine: Machine, user: str, command: bytes) -> None:
         environment = {
-            "PATH": str(self._programs),
+            "PATH": ":".join(filter(None, (str(self._programs), machine.programs))),
             "USER": user,
             "NODE": machine.name,
             "KERNEL": machine.kernel,
+            "UPTIME": str(int(time.time() - machine.booted)),
             "BOOT_ID": machine.boot_id,
             "COMMAND": os.fsdecode(command),
         }

@@ -15,8 +15,14 @@ Shell = Callable[[bytes], Completed]
 
 # A login's own defaults would filter the rows, or change their form. SLURM_CONF must stay.
 _CLEAN_ENVIRONMENT = r"""
-unset SLURM_TIME_FORMAT SLURM_CLUSTERS $(
-    env | sed -nE 's/^((SINFO|SQUEUE|SACCT|SACCTMGR|SCONTROL|SSHARE)_[A-Z0-9_]*)=.*/\1/p')
+set -f
+unset SLURM_TIME_FORMAT SLURM_CLUSTERS
+for word in $(export -p); do
+    case ${word%%=*} in
+    *[!A-Z0-9_]*) ;;
+    SINFO_* | SQUEUE_* | SACCT_* | SACCTMGR_* | SCONTROL_* | SSHARE_*) unset "${word%%=*}" ;;
+    esac
+done
 export SLURM_BITSTR_LEN=0
 """
 _NAMES_A_LIST = 400
