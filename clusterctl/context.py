@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from clusterctl.config.project import ProjectFile
     from clusterctl.nodes.naming import Names
     from clusterctl.nodes.protection import Protection
+    from clusterctl.provision.services import Provisioning
     from clusterctl.runs.gate import Gate
     from clusterctl.runs.history import History
     from clusterctl.runs.journal import Journal
@@ -258,6 +259,12 @@ class Context:
         from clusterctl.ssh.host_keys import HostKeys
 
         return HostKeys(self.ssh, self.machines)
+
+    @cached_property
+    def provisioning(self) -> Provisioning:
+        from clusterctl.provision.services import Provisioning
+
+        return Provisioning(self.name, self.settings, self.machines, self.selector.select, self.ssh)
 
     @cached_property
     def pins(self) -> Pins:

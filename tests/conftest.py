@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from clusterctl.demo.cluster import Cluster
 from tests.harness import Clusterctl
+from tests.lab.hosts import running_hosts
 from tests.lab.programs import PATH, ROOT
 from tests.lab.slurm import running_slurm
 from tests.lab.sshd import running_sshd
@@ -50,6 +51,19 @@ def clusterctl(home, tmp_path):
 def sshd(_sealed_environment, tmp_path_factory):
     with running_sshd(tmp_path_factory.mktemp("sshd")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def hosts_lab(_sealed_environment, tmp_path_factory):
+    with running_hosts(tmp_path_factory.mktemp("hosts")) as running:
+        yield running
+
+
+@pytest.fixture
+def hosts(hosts_lab):
+    """Hosts over real SSH, each with an empty folder and programs of its own."""
+    hosts_lab.reset()
+    return hosts_lab
 
 
 @pytest.fixture(scope="session")

@@ -18,18 +18,23 @@ from clusterctl.config.model.fields import (
 )
 from clusterctl.duration import Duration
 
+# After an address, a digit would spell another node's address.
+_SUFFIX = "|[A-Za-z_.+@-][A-Za-z0-9_.+@-]*"
+
 
 class Dhcp(Section, frozen=True):
     role: RoleName = ""
     """The role of the DHCP server."""
     config_path: str = "/etc/dhcp/dhcpd.conf"
     """Its configuration file."""
+    format: Literal["isc", "dnsmasq"] = "isc"
+    """Whose configuration that is: ISC dhcpd's or dnsmasq's."""
     cache_ttl: Duration = Duration("2m")
-    """How long a copy of that file is reused."""
+    """How long `dhcp hosts` reuses what it has read. A change always reads the server."""
     log_path: str = "/var/log/syslog"
     """Where it logs."""
     interface: str = ""
-    """The interface to capture on."""
+    """The interface to capture on. Unset: all."""
 
 
 class Pxesrv(Section, frozen=True):
@@ -39,7 +44,7 @@ class Pxesrv(Section, frozen=True):
     """Where the per-node links live."""
     boot_path: str = "/srv/pxesrv/boot"
     """Where the boot scripts live."""
-    static_suffix: str = ""
+    static_suffix: Annotated[str, matching(_SUFFIX, "the end of a file name, such as .static")] = ""
     """The suffix of a link that pxesrv does not remove after use."""
     log_path: str = "/var/log/pxesrv.log"
     """Where it logs."""
@@ -55,7 +60,7 @@ class Tftp(Section, frozen=True):
     grub_path: str = "/srv/tftp/grub"
     """Where GRUB looks for its configuration."""
     log_path: str = ""
-    """Where it logs."""
+    """Where it logs. With it, a reinstall disarms a node once that has fetched its file."""
 
 
 class Http(Section, frozen=True):
@@ -63,8 +68,14 @@ class Http(Section, frozen=True):
     """The role of the web server."""
     root: str = ""
     """The directory that it serves."""
-    base_url: str = ""
-    """The URL of that directory."""
+    base_url: Annotated[str, matching(r"|[a-z]+://[!-#%-~]+", "a URL")] = ""
+    """The URL of that directory. Unset: scripts name boot paths by relative URLs."""
+    ipxe_path: str = ""
+    """The directory of the per-MAC iPXE scripts. With it, a site needs no pxesrv."""
+    log_path: str = ""
+    """Its access log. With it, a reinstall disarms a node once that has fetched its script."""
+    repo_path: str = ""
+    """The git checkout of the boot scripts."""
 
 
 class NodeSecret(Section, frozen=True):

@@ -1,0 +1,1 @@
+"""Which script the boot server hands to a node."""

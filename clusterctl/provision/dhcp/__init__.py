@@ -1,0 +1,1 @@
+"""What the DHCP server knows about nodes."""

@@ -1,0 +1,46 @@
+"""The host on which one of the site's services runs."""
+
+from collections.abc import Callable, Iterable
+
+from clusterctl.errors import ConfigError
+from clusterctl.ssh.client import Ssh
+from clusterctl.ssh.command import Completed
+
+_LOG = """
+[ -r "$1" ] || { echo "$1 is missing or cannot be read" >&2; exit 1; }
+if [ "$3" = all ]; then tail -n "$2" -- "$1"
+else LC_ALL=C grep -aiwF -f - -- "$1" | tail -n "$2"; fi
+"""
+
+
+class ServiceHost:
+    def __init__(self, ssh: Ssh, service: str, role: str, user: str | None = None) -> None:
+        if not role:
+            raise ConfigError(f"services.{service}.role is not set; name the role of its host")
+        self.ssh = ssh
+        self.service = service
+        self.destination = ssh.role(role, user)
+        self.name = self.destination.host
+
+    def script(
+        self,
+        script: str,
+        *arguments: str,
+        stdin: bytes = b"",
+        sending: Callable[[], None] = lambda: None,
+    ) -> Completed:
+        """Run a fixed shell script. Whatever varies goes in as an argument or as its input."""
+        argv = ["sh", "-c", script, "sh", *arguments]
+        return self.ssh.run(self.destination, argv, stdin=stdin, sending=sending)
+
+    def log(self, path: str, count: int, words: Iterable[str] | None) -> list[str]:
+        """The last lines of a log, or the last of those that hold one of `words`."""
+        if not path:
+            raise ConfigError(f"services.{self.service}.logPath is not set")
+        which = "all" if words is None else "some"
+        answer = self.script(_LOG, path, str(count), which, stdin=as_lines(words or ()))
+        return answer.checked(f"services.{self.service}.logPath on {self.name}").splitlines()
+
+
+def as_lines(texts: Iterable[str]) -> bytes:
+    return "".join(f"{text}\n" for text in texts).encode(errors="surrogateescape")
