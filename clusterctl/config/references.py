@@ -31,7 +31,9 @@ def _unknown_name(path: Path, name: Value, known: Mapping[str, object], noun: st
 
 def _unknown_secret(path: Path, reference: Value, secrets: Mapping[str, Document]) -> Iterator[str]:
     yield from _unknown_name((*path, "name"), reference.at("name"), secrets, "Secret")
-    if secret := secrets.get(reference.text("name")):
+    # A key with {name} is checked for each node, when that is to get it.
+    is_per_node = path[0] == "services" and "{name}" in reference.text("key")
+    if not is_per_node and (secret := secrets.get(reference.text("name"))):
         keys = secret.body.at("data").entries | secret.body.at("binaryData").entries
         yield from _unknown_name((*path, "key"), reference.at("key"), keys, "key")
 

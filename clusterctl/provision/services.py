@@ -10,6 +10,7 @@ from clusterctl.provision.addresses import Addresses
 from clusterctl.provision.boot.layouts import GrubLinks, IpxeScripts, Layout, PxesrvLinks
 from clusterctl.provision.boot.rules import BootRules
 from clusterctl.provision.boot.server import BootServer
+from clusterctl.provision.cinc import Cinc
 from clusterctl.provision.dhcp.server import DhcpServer
 from clusterctl.provision.service_host import ServiceHost
 from clusterctl.ssh.client import Ssh
@@ -26,9 +27,15 @@ class Provisioning:
     ) -> None:
         self._context = context
         self._services = settings.services
+        self._command_timeout = settings.fanout.command_timeout
         self._machines = machines
         self._ssh = ssh
         self.rules = BootRules(settings.boot_paths, machines, select)
+
+    @cached_property
+    def cinc(self) -> Cinc:
+        limit = self._command_timeout
+        return Cinc(self._ssh, self._services.cinc, limit.seconds if limit else None)
 
     @cached_property
     def dhcp(self) -> DhcpServer:

@@ -1,5 +1,6 @@
 """Remote commands that write their standard input to files, which appear only when whole."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +21,11 @@ def set_file(path: str, size: int, mode: int, owner: str = "", group: str = "") 
     Until then only the account that logs in can read the content.
     """
     return _call("set_file", path, str(size), f"{mode:o}", f"{owner}:{group}".removesuffix(":"))
+
+
+def set_files(files: Iterable[tuple[str, int, int, str, str]]) -> list[str]:
+    """`set_file` for each of several files, up to the first that fails. Prints `placed PATH`."""
+    return _call("set_files", *(word for file in files for word in set_file(*file)[-4:]))
 
 
 def copy_file(path: str, name: str, size: int, mode: int) -> list[str]:

@@ -82,6 +82,15 @@ set_file() {
     write_file "$@" "";
 };
 
+# PATH SIZE MODE OWNER, for each file: standard input holds them one after the other.
+set_files() {
+    while [ $# -gt 0 ]; do
+        head -c "$2" | set_file "$1" "$2" "$3" "$4";
+        printf "placed %s\n" "$1";
+        shift 4;
+    done;
+};
+
 # PATH NAME SIZE MODE: as cp would, to PATH or into it.
 copy_file() {
     path=$1;

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from tests.lab.sshd import running_sshd
 
 SERVER = "127.70.0.8"
-OWN = "/proc/self/cwd"
+OWN = "/proc/self/fd/7"
 """On each host, this path leads to that host's folder."""
 
 _SESSION = """#!/bin/sh
 set -- $SSH_CONNECTION
 HOME={hosts}/$3
 export SYSFS_PATH=$HOME/sys
-mkdir -p "$HOME" && cd "$HOME" || exit
+mkdir -p "$HOME" && cd "$HOME" && exec 7<. || exit
 echo "$2" >>"$HOME.sessions"
 PATH=$HOME/bin:{hosts}/bin:$PATH:/usr/sbin exec sh -c "$SSH_ORIGINAL_COMMAND"
 """

@@ -7,9 +7,11 @@ from msgspec import field
 from clusterctl.config.model.credentials import SecretRef
 from clusterctl.config.model.fields import (
     NO_EFFECT,
+    Account,
+    Argv,
     AtLeastOne,
     LocalPath,
-    Name,
+    NodeSet,
     RoleName,
     Section,
     Text,
@@ -81,11 +83,14 @@ class Http(Section, frozen=True):
 class NodeSecret(Section, frozen=True):
     """A secret file that nodes are given."""
 
-    target: Name
+    target: Annotated[str, matching(r"/[^\x00-\x1f]*[^/\x00-\x1f]", "the absolute path of a file")]
     """Its path on the node."""
     source: LocalPath = ""
-    """An age-encrypted file that holds it."""
+    """An age-encrypted file that holds it. `{name}` stands for the node's name."""
     secret_ref: SecretRef | None = None
+    """A key of a Secret that holds it. In the key, `{name}` stands for the node's name."""
+    nodes: NodeSet | None = None
+    """The nodes that get it. Unset: all."""
     mode: Annotated[str, matching("[0-7]{3,4}", 'a file mode in quotes, such as "0600"')] = "0600"
     """Its mode."""
     owner: Text = ""
@@ -99,14 +104,36 @@ class Cinc(Section, frozen=True):
     """The program on the node."""
     solo_config_path: str = "/etc/cinc/solo"
     """The file on the node that names the archive and the run list."""
-    archive_path: str = ""
-    """Where the cookbook archive lives."""
-    base_cookbook: str = ""
-    """The cookbook that every node runs."""
-    roles_path: str = ""
-    """Where the cinc roles live."""
+    url: str = ""
+    """The cookbook archive that a reinstalled node is pointed at."""
+    run_list: str = ""
+    """The run list that goes with `url`."""
+    user: Account = "root"
+    """The account on the nodes for `cinc` and `secrets push`."""
+    archive_path: Annotated[str, NO_EFFECT] = ""
+    """Has no effect: clusterctl builds no cookbook archive."""
+    base_cookbook: Annotated[str, NO_EFFECT] = ""
+    """Has no effect: clusterctl builds no cookbook archive."""
+    roles_path: Annotated[str, NO_EFFECT] = ""
+    """Has no effect: clusterctl builds no cookbook archive."""
     secrets: tuple[Annotated[NodeSecret, one_of("source", "secretRef")], ...] = ()
     """The secret files that nodes are given."""
+
+
+class Reinstall(Section, frozen=True):
+    """How a node is followed from its reset to its new installation."""
+
+    user: Account = "root"
+    """The account that a new installation lets in."""
+    identity: LocalPath = ""
+    """The private key that it accepts. Unset: the usual ones."""
+    check: Argv | None = None
+    """A command that succeeds only on an installation made in the last `$SECONDS_SINCE_RESET`.
+    Unset: the root file system is on a disk, and was made after the reset and before this boot."""
+    timeout: Duration = Duration("1h")
+    """How long a node may take."""
+    poll_interval: Duration = Duration("15s")
+    """The pause between two looks at a node."""
 
 
 class Fabric(Section, frozen=True):
@@ -114,6 +141,8 @@ class Fabric(Section, frozen=True):
     """The role whose host has infiniband-diags."""
     guid_format: Literal["mellanox"] = "mellanox"
     """How a GUID follows from a MAC: `mellanox` puts 0300 between its halves."""
+    min_rate: AtLeastOne | None = None
+    """A link below this many Gb/s is degraded. Unset: one below what is usual on its switch."""
 
 
 class Dns(Section, frozen=True):
@@ -144,6 +173,7 @@ class Services(Section, frozen=True):
     tftp: Tftp = Tftp()
     http: Http = Http()
     cinc: Cinc = Cinc()
+    reinstall: Reinstall = Reinstall()
     fabric: Fabric = Fabric()
     dns: Dns = Dns()
     mail: Annotated[Mail, NO_EFFECT] | None = None

@@ -1,0 +1,1 @@
+"""The InfiniBand fabric, seen from a host on it and from the nodes' adapters."""
