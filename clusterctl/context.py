@@ -31,6 +31,7 @@ from clusterctl.runs.plan import Consent, Plan, Work
 if TYPE_CHECKING:
     from clusterctl.bmc.pins import Pins
     from clusterctl.bmc.power import Power
+    from clusterctl.config.model import nodes as model
     from clusterctl.config.model.settings import Settings
     from clusterctl.config.project import ProjectFile
     from clusterctl.nodes.naming import Names
@@ -127,7 +128,7 @@ class Context:
     def names(self) -> Names:
         from clusterctl.nodes.naming import Names
 
-        return Names(self.settings.naming, self.settings.domains)
+        return Names(self.settings.naming, self.settings.domains, self.resolved.tree)
 
     @cached_property
     def groups(self) -> Groups:
@@ -136,7 +137,21 @@ class Context:
             "run": lambda: self.history.run_groups(self.name, self.console.warn),
             "slurm": lambda: self.slurm.groups(),
         }
-        return Groups(self.machines.inventory, lambda: self.settings.groups, built_in)
+        return Groups(self.machines.inventory, lambda: self.settings.groups, built_in, self._exec)
+
+    def _exec(self, name: str, source: model.GroupSource) -> GroupSource:
+        from clusterctl.nodes.exec_groups import ExecGroups
+
+        assert source.exec
+        host, scope = self.ssh.role(source.exec.role), self.resolved.scope
+        documents = [document and document.name for document in (scope.site, scope.cluster)]
+        return ExecGroups(
+            name,
+            source.exec,
+            lambda argv: self.ssh.run(host, argv).checked(argv[0]),
+            cache_ttl=source.cache_ttl,
+            cache_scope=ascii([*documents, scope.name, host.host, host.user, host.port]),
+        )
 
     @cached_property
     def selector(self) -> Selector:

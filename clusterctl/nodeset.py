@@ -3,6 +3,7 @@
 Sets are plain Python collections of names. They are folded only for display.
 """
 
+import itertools
 import math
 import re
 from collections import defaultdict
@@ -13,6 +14,8 @@ from clusterctl.errors import UsageError
 MAX_NAMES = 1_000_000
 
 _TOKEN = re.compile(r"\s*+(?:([,!&^])|((?:[^\s,!&^\[\]]++|\[[^\[\]]*+\])++))")
+_ONE_NAME = re.compile(r"[\w.-]+")
+_ADDING = (",", "^")
 _BRACKET = re.compile(r"\[([^\[\]]*)\]")
 _RANGE = re.compile(r"\s*([0-9]{1,18})(?:\s*-\s*([0-9]{1,18})(?:/([0-9]{1,18}))?)?\s*")
 _DIGITS = re.compile(r"([0-9]+)")
@@ -64,16 +67,53 @@ def combine(result: set[str], operator: str, operand: Iterable[str]) -> None:
 def expand(expression: str) -> list[str]:
     """The names of a node set that has no groups or wildcards, in natural order."""
     names: set[str] = set()
-    for operator, operand in terms(expression):
+    for operator, operand in bounded_terms(expression):
         combine(names, operator, expand_operand(operand))
     return natural_order(names)
+
+
+def expand_as_written(expression: str) -> list[str]:
+    """The same names in the order in which they were typed, repeats included."""
+    if _ONE_NAME.fullmatch(expression):
+        return [expression]
+    kept = set(expand(expression))
+    added = (operand for operator, operand in terms(expression) if operator in _ADDING)
+    return [name for operand in added for name in _as_written(operand) if name in kept]
+
+
+def _as_written(operand: str) -> Iterator[str]:
+    parts = [
+        [n for span in part.split(",") for n in expand_operand(f"[{span}]")] if odd else [part]
+        for part, odd in zip(_BRACKET.split(operand), itertools.cycle((False, True)))
+    ]
+    return map("".join, itertools.product(*parts))
+
+
+def bounded_terms(expression: str) -> list[tuple[str, str]]:
+    """The terms of a node set that is known to be well formed and within the limit."""
+    refuse_beyond_limit(most_names(expression))
+    return list(terms(expression))
+
+
+def most_names(expression: str) -> int:
+    """How many names a node set has at most, without expanding it."""
+    if _ONE_NAME.fullmatch(expression):
+        return 1
+    return sum(_size(operand) for operator, operand in terms(expression) if operator in _ADDING)
+
+
+def _size(operand: str) -> int:
+    return math.prod(map(_count, _BRACKET.findall(operand))) if "[" in operand else 1
 
 
 def expand_operand(operand: str) -> list[str]:
     """The names that one operand's brackets stand for."""
     if "[" not in operand:
         return [operand]
-    refuse_beyond_limit(math.prod(map(_count, _BRACKET.findall(operand))))
+    refuse_beyond_limit(_size(operand))
+    # A million copies of a long name would fill the memory before any was checked.
+    if len(_BRACKET.sub("0", operand)) > _LONGEST_HOST_NAME:
+        raise NodeSetError(f"{_quoted(operand)} is too long for a host name")
     from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
     try:
@@ -107,7 +147,10 @@ def _quoted(text: str) -> str:
 
 def natural_key(name: str) -> tuple[str, str]:
     """Sorts n2 before n10."""
-    return _DIGITS.sub(lambda digits: digits[0].zfill(20), name), name
+    parts = _DIGITS.split(name)
+    for index in range(1, len(parts), 2):
+        parts[index] = parts[index].zfill(20)
+    return "".join(parts), name
 
 
 def natural_order(names: Iterable[str]) -> list[str]:

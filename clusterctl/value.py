@@ -7,6 +7,8 @@ import msgspec
 
 Path = tuple[str | int, ...]
 
+MAX_DEPTH = 64
+
 
 class Value(msgspec.Struct, array_like=True, gc=False):
     data: "dict[str, Value] | list[Value] | str | bool | int | float | None"
@@ -68,6 +70,10 @@ class Value(msgspec.Struct, array_like=True, gc=False):
         """The string at `path`, or an empty one."""
         value = self.get(*path)
         return value.data if value and isinstance(value.data, str) else ""
+
+    def shown(self, *path: str | int) -> str:
+        """The string at `path` as it was written: the value of a variable may be a secret."""
+        return self.at(*path).written or self.text(*path)
 
     def holding(self, data: Any) -> "Value":
         """Other data from the same place."""

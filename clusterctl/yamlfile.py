@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from json import detect_encoding
 from typing import Any
 
 import msgspec
@@ -9,9 +10,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from clusterctl.errors import ConfigError
-from clusterctl.value import Value
+from clusterctl.value import MAX_DEPTH, Value
 
-MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 500_000
 
 _WORDS: dict[str, bool | None] = {
@@ -22,21 +22,37 @@ _WORDS: dict[str, bool | None] = {
 # A number with a leading zero stays text: it is a file mode or a padded index.
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,17})(\.[0-9]{1,18})?")
 _STANDARD_TAG = "tag:yaml.org,2002:"
+_TEXT_IN_A_VALUE = 64
+
+# The C parser is ten times as fast as the other, but takes any : or ? within brackets for syntax,
+# and so rejects [00:11:22] and {u: http://h/x?y}. Where they are text it is shown a noncharacter.
+_COLON_MASK, _QUESTION_MASK = "\ufdd0", "\ufdd1"
+_COLON_IN_TEXT = re.compile(r""":(?=[^\s,\[\]{}])(?<!["'\]}]:)(?<!["'\]}] :)""")
+_QUESTION_IN_TEXT = re.compile(r"\?(?:(?=\S)|(?<=[^\s,\[{]\?))")
+_UNMASKED = str.maketrans(_COLON_MASK + _QUESTION_MASK, ":?")
 
 
 def parse(content: bytes, file: str) -> list[Value]:
     """The documents of a file, without the empty ones."""
+    text = decoded(content, file)
+    if _COLON_MASK in text or _QUESTION_MASK in text:
+        raise ConfigError(f"{file}: U+FDD0 and U+FDD1 are not characters; remove them")
+    masked = _QUESTION_IN_TEXT.sub(_QUESTION_MASK, _COLON_IN_TEXT.sub(_COLON_MASK, text))
     try:
-        try:
-            return _Builder(file, YAML(typ="safe").parse(content)).documents()
-        except MarkedYAMLError:
-            # The C parser is ten times as fast, but rejects valid YAML such as [00:11:22].
-            return _Builder(file, YAML(typ="safe", pure=True).parse(content)).documents()
+        return _Builder(file, YAML(typ="safe").parse(masked.encode())).documents()
     except MarkedYAMLError as error:
-        raise ConfigError(_explain(error, content, file)) from None
+        raise ConfigError(_explain(error, text, file)) from None
     except YAMLError as error:
-        cause = getattr(error, "reason", "not YAML")
-        raise ConfigError(f"{file}: {cause}; save the file as UTF-8 text") from None
+        line = masked.encode().count(b"\n", 0, getattr(error, "position", 0)) + 1
+        raise ConfigError(f"{file}:{line}: holds a control character; remove it") from None
+
+
+def decoded(content: bytes, file: str) -> str:
+    try:
+        return content.decode(detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{file}:{line}: is not UTF-8; save the file as UTF-8 text") from None
 
 
 def scalar(text: str) -> str | bool | int | float | None:
@@ -48,16 +64,20 @@ def scalar(text: str) -> str | bool | int | float | None:
     return text
 
 
-def _explain(error: MarkedYAMLError, content: bytes, file: str) -> str:
+def _explain(error: MarkedYAMLError, text: str, file: str) -> str:
     """Name the cause and the cure. The line is not quoted, because it may hold a password."""
     mark = error.problem_mark or error.context_mark
-    lines = content.decode(errors="replace").splitlines()
+    lines = text.splitlines()
     line = lines[mark.line] if mark.line < len(lines) else ""
     here = line[mark.column : mark.column + 1]
     if here == "\t" or line.lstrip(" ").startswith("\t"):
         message = "a tab cannot indent or separate in YAML; use spaces"
     elif here == "@":
         message = 'a value that starts with @ needs quotes, as in "@group"'
+    elif here == "%":
+        message = 'a value that starts with % needs quotes, as in "%h"'
+    elif re.search(r": +\{[\w.]+\}$", line[: mark.column]):
+        message = 'a template that starts with { needs quotes, as in "{name}.example.org"'
     elif here == "[":
         message = 'a node set with brackets needs quotes inside a list, as in ["exe[1-4]"]'
     elif here == "{" and line[: mark.column].endswith("$"):
@@ -95,9 +115,10 @@ class _Builder:
             self._problems.append(f"{value.place}: a value that starts with ! needs quotes")
         if kind is events.ScalarEvent:
             quoted = event.style or (event.ctag is not None and event.tag.endswith(":str"))
-            value.data = event.value if quoted else scalar(event.value)
-            if value.data is not event.value:
-                value.typed = event.value
+            text = event.value if event.value.isascii() else event.value.translate(_UNMASKED)
+            value.data = text if quoted else scalar(text)
+            if value.data is not text:
+                value.typed = text
         else:
             _refuse_depth(value, depth)
             is_mapping = kind is events.MappingStartEvent
@@ -162,7 +183,9 @@ def _refuse_depth(value: Value, depth: int) -> None:
 
 
 def _size_and_depth(value: Value) -> tuple[int, int]:
+    """A long text counts as many values, because each alias of it is stored in full."""
     if not isinstance(value.data, dict | list):
-        return 1, 0
+        return 1 + len(value.text()) // _TEXT_IN_A_VALUE, 0
     children = [_size_and_depth(child) for child in value.items or value.entries.values()]
-    return 1 + sum(size for size, _ in children), 1 + max((d for _, d in children), default=0)
+    keys = sum(map(len, value.entries)) // _TEXT_IN_A_VALUE
+    return 1 + keys + sum(n for n, _ in children), 1 + max((d for _, d in children), default=0)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from clusterctl.config.schema import Schema, child
-from clusterctl.value import Value
+from clusterctl.errors import ConfigError
+from clusterctl.value import MAX_DEPTH, Value
 
 RESET = "-"
 BY_NAME: Schema = {"x-merge": "by-name"}
@@ -78,6 +79,8 @@ def nested(table: Value) -> Value:
     """An overrides table as a tree. Only the keys at its top are split at dots."""
     tree = table.holding({})
     for dotted_path, value in table.entries.items():
+        if dotted_path.count(".") >= MAX_DEPTH:
+            raise ConfigError(f"{value.key_place}: nested more than {MAX_DEPTH} levels deep")
         branch = value
         for key in reversed(dotted_path.split(".")):
             branch = Value({key: branch}, value.file, value.key_line, value.key_column)

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping
 
-_REFERENCE = re.compile(r"\$\$|\$\{[^}]*\}?")
-_WELL_FORMED = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+# A default may hold braces in pairs, as in ${HOST:-{name}.example.org}.
+_REFERENCE = re.compile(r"\$\$|\$\{(?:\{[^{}]*+\}|[^}])*+\}|\$\{[^}]*\}?")
+_WELL_FORMED = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-(.*))?\}", re.DOTALL)
 
 
 class VariableError(Exception):

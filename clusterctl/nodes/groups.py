@@ -11,6 +11,9 @@ from clusterctl.nodeset import NodeSetError, natural_order
 if TYPE_CHECKING:
     from clusterctl.config.model import nodes as model
 
+EVERY = "*"
+"""The group that stands for all the nodes of a source."""
+
 
 class GroupSource(Protocol):
     def members(self, group: str) -> str | Sequence[str] | None:
@@ -30,13 +33,23 @@ class StaticSource:
         return natural_order(self._groups)
 
 
+class NeedsConnection(Exception):
+    """A source was needed that only another host, or the journal, can answer for."""
+
+
+def offline(*_: object) -> GroupSource:
+    raise NeedsConnection
+
+
 class Groups:
     def __init__(
         self,
         inventory: Inventory,
         settings: Callable[[], "model.Groups"],
         built_in: Mapping[str, Callable[[], GroupSource]],
+        open_exec: Callable[[str, "model.GroupSource"], GroupSource] = offline,
     ) -> None:
+        self._open_exec = open_exec
         self._inventory = inventory
         self._load_settings = settings
         self._built_in = built_in
@@ -57,7 +70,7 @@ class Groups:
                 return StaticSource(self._inventory.by_attribute(configured.attribute))
             if configured.static is not None:
                 return StaticSource(configured.static)
-            raise NodeSetError(f'the group source "{name}" runs commands, which is not supported')
+            return self._open_exec(name, configured)
         if name in self._built_in:
             return self._built_in[name]()
         if groups := self._inventory.by_attribute(name):
@@ -67,14 +80,32 @@ class Groups:
 
     def find(self, reference: str, near: str) -> tuple[str, str | Sequence[str]]:
         """The source and the members of `@reference`, written in the source `near`."""
+        if reference == EVERY:
+            return self._everything(near or self._settings.default_source)
         source, colon, group = reference.partition(":")
         if not colon:
             return self._search(reference, near)
+        if group == EVERY:
+            return self._everything(source)
         members = self.source(source).members(group)
         if members is None:
             hint = suggestion(reference, (f"{source}:{g}" for g in self.source(source).groups()))
             raise NodeSetError(f"there is no group @{reference}{hint}")
         return source, members
+
+    def _everything(self, name: str) -> tuple[str, str | Sequence[str]]:
+        if not name:
+            raise NodeSetError("@* needs groups.defaultSource; write @all or @SOURCE:*")
+        source = self.source(name)
+        if (members := source.members(EVERY)) is not None:
+            return name, members
+        every = {group: source.members(group) or () for group in source.groups()}
+        if not any(every.values()):
+            raise NodeSetError(f"@{name}:* matches no node")
+        return name, " ".join(
+            f"@{name}:{group}" if isinstance(members, str) else " ".join(members)
+            for group, members in every.items()
+        )
 
     def _search(self, group: str, near: str) -> tuple[str, str | Sequence[str]]:
         preferred = list(dict.fromkeys(filter(None, (near, self._settings.default_source))))
@@ -90,5 +121,18 @@ class Groups:
             return found[0]
         if group == "all" and self._inventory.nodes:
             return "", list(self._inventory.nodes)
-        known = [g for source in self._settings.sources for g in self.source(source).groups()]
-        raise NodeSetError(f"there is no group @{group}{suggestion(group, known)}")
+        raise NodeSetError(f"there is no group @{group}{self._hint(group)}")
+
+    def _hint(self, group: str) -> str:
+        for key in sorted(self._inventory.attribute_keys() - self._settings.sources.keys()):
+            if group in self._inventory.by_attribute(key):
+                return f'; did you mean "@{key}:{group}"?'
+        local = (name for name, source in self._settings.sources.items() if not source.exec)
+        return suggestion(group, (g for name in local for g in self.source(name).groups()))
+
+    def source_names(self, *, remote: bool) -> list[str]:
+        """The configured sources, then the attributes. Only `remote` ones need a connection."""
+        configured = self._settings.sources
+        attributes = self._inventory.attribute_keys() - configured.keys() - self._built_in.keys()
+        chosen = [name for name, source in configured.items() if remote or not source.exec]
+        return [*chosen, *sorted(attributes)]

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import msgspec
 
-_PADDING = re.compile(r"(?<![0-9])0+(?=[0-9])")
+_PADDING = re.compile(r"0(?<![0-9]0)0*(?=[0-9])")
 
 
 class Node(msgspec.Struct, array_like=True, gc=False):
@@ -44,5 +44,8 @@ class Inventory(msgspec.Struct):
 
 
 def unpadded(name: str) -> str:
-    """What exe1 and exe0001 have in common."""
-    return _PADDING.sub("", name)
+    """What exe1 and exe0001 have in common. Zeros count in a domain and in an IPv6 address."""
+    if ":" in name:
+        return name
+    short, dot, domain = name.partition(".")
+    return _PADDING.sub("", short) + dot + domain

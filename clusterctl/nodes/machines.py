@@ -1,6 +1,6 @@
 """Which machine a name means, and all the names that a machine has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -37,7 +37,9 @@ class Machines:
         if not self.inventory.nodes:
             return name
         key = unpadded(name)
-        found = self._by_own_name.get(key) or self._by_other_name.get(key, [name])
+        if own := self._by_own_name.get(key):
+            return own
+        found = self._by_other_name.get(key, [name])
         if len(found) > 1:
             raise NodeSetError(f'"{name}" could mean any of {fold(found)}; use the node\'s name')
         return found[0]
@@ -62,24 +64,41 @@ class Machines:
         return set(filter(None, (name, self.host(name), self.bmc(name), self.node(name).address)))
 
     @cached_property
-    def _by_own_name(self) -> dict[str, list[str]]:
-        return {unpadded(name): [name] for name in self.inventory.nodes}
+    def _by_own_name(self) -> dict[str, str]:
+        return {unpadded(name): name for name in self.inventory.nodes}
 
     @cached_property
     def _by_other_name(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for name in self.inventory.nodes:
-            for alias in {unpadded(alias) for alias in self._aliases(name)}:
-                found.setdefault(alias, []).append(name)
+        for node in self.inventory.nodes.values():
+            for alias in self._aliases(node):
+                found.setdefault(alias, []).append(node.name)
         return found
 
-    def _aliases(self, name: str) -> Iterable[str]:
-        for identity in self.identities(name):
-            yield identity
-            if identity[0].isalpha():
-                yield identity.partition(".")[0]
-        if not _is_qualified(name) and (derived := self._names.bmc(name)):
-            yield derived
+    def _aliases(self, node: Node) -> set[str]:
+        derived = (node.name, self.bmc(node.name))
+        if not _is_qualified(node.name):
+            derived = self._names.both(node.name)
+        aliases = {node.address}
+        for name in filter(None, (*derived, node.bmc_address)):
+            if name[0].isalpha():
+                key = unpadded(name)
+                aliases.update((key, key.partition(".")[0]))
+            else:
+                aliases.add(unpadded(name))
+        return aliases - {""}
+
+    def clashes(self) -> Iterator[str]:
+        """Names that would take a command to another machine than the one that was meant."""
+        owners: dict[str, tuple[str, str]] = {}
+        for name, node in self.inventory.nodes.items():
+            reached_by = {"address": node.address, "host": self.host(name), "BMC": self.bmc(name)}
+            for what, target in reached_by.items():
+                if not target:
+                    continue
+                other, its = owners.setdefault(target, (name, what))
+                if other != name:
+                    yield f'"{target}" is the {its} of {other} and the {what} of {name}'
 
 
 def _is_qualified(name: str) -> bool:

@@ -1,6 +1,7 @@
 """Turns a node set expression into machines."""
 
 import fnmatch
+import re
 
 from clusterctl import nodeset
 from clusterctl.nodes.groups import Groups
@@ -8,6 +9,7 @@ from clusterctl.nodes.machines import Machines
 from clusterctl.nodeset import NodeSetError
 
 _MAX_GROUP_DEPTH = 64
+_MAX_MASKS = 1_000
 
 
 class Selector:
@@ -22,9 +24,13 @@ class Selector:
         """Canonical names, in natural order."""
         return nodeset.natural_order(self._evaluate(expression, ()))
 
+    def group(self, source: str, group: str) -> set[str]:
+        """The machines of a group whose name need not be a valid operand."""
+        return self._group(f"{source}:{group}", ())
+
     def _evaluate(self, expression: str, trail: tuple[str, ...]) -> set[str]:
         result: set[str] = set()
-        for operator, operand in nodeset.terms(expression):
+        for operator, operand in nodeset.bounded_terms(expression):
             names = self._operand(operand, trail)
             if operator == "!":
                 self._refuse_idle_exclusion(operand, names)
@@ -32,12 +38,12 @@ class Selector:
         return result
 
     def _operand(self, operand: str, trail: tuple[str, ...]) -> set[str]:
-        words = nodeset.expand_operand(operand)
         if operand.startswith("@"):
+            words = nodeset.expand_operand(operand)
             return set().union(*(self._group(word[1:], trail) for word in words))
         if "*" in operand or "?" in operand:
-            return self._wildcard(operand, words)
-        return set(map(self._machines.canonical, words))
+            return self._wildcard(operand)
+        return set(map(self._machines.canonical, nodeset.expand_operand(operand)))
 
     def _group(self, reference: str, trail: tuple[str, ...]) -> set[str]:
         near = trail[-1].partition(":")[0] if trail else ""
@@ -54,9 +60,12 @@ class Selector:
                 self._resolved[name] = set(map(self._machines.canonical, members))
         return self._resolved[name]
 
-    def _wildcard(self, operand: str, masks: list[str]) -> set[str]:
-        known = self._machines.inventory.nodes
-        found = {name for mask in masks for name in fnmatch.filter(known, mask.lower())}
+    def _wildcard(self, operand: str) -> set[str]:
+        if nodeset.most_names(operand) > _MAX_MASKS:
+            raise NodeSetError(f'"{operand}" stands for more than {_MAX_MASKS:,} wildcards')
+        masks = nodeset.expand_operand(operand)
+        pattern = re.compile("|".join(fnmatch.translate(mask.lower()) for mask in masks))
+        found = set(filter(pattern.match, self._machines.inventory.nodes))
         if not found:
             raise NodeSetError(f'"{operand}" matches no node of the inventory')
         return found

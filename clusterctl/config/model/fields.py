@@ -32,6 +32,7 @@ def one_of(*keys: str) -> msgspec.Meta:
 
 AS_TYPED = rule(x_text=True)
 NO_EFFECT = rule(x_no_effect=True)
+NODE_SET = rule(x_node_set=True, x_expected="a node set")
 VERBATIM = rule(x_verbatim=True)
 
 AtLeastOne = Annotated[int, msgspec.Meta(ge=1)]
@@ -39,7 +40,7 @@ AtLeastZero = Annotated[int, msgspec.Meta(ge=0)]
 Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 Text = Annotated[str, AS_TYPED]
-NodeSet = Annotated[str, msgspec.Meta(min_length=1), rule(x_expected="a node set")]
+NodeSet = Annotated[str, msgspec.Meta(min_length=1), NODE_SET]
 Account = Annotated[str, matching(r"[A-Za-z0-9_][A-Za-z0-9_.@\\$-]*", "a user name")]
 Host = Annotated[str, matching(r"[A-Za-z0-9_:][A-Za-z0-9_.:-]*", "a host name or an IP address")]
 LocalPath = Annotated[str, rule(x_path="file")]

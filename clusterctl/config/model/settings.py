@@ -1,6 +1,6 @@
 """The merged tree that dotted paths address."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import field
 
@@ -26,6 +26,7 @@ from clusterctl.duration import Duration
 
 # Left untyped here, so that only the `job` commands pay for importing its model.
 Jobs = Annotated[Any, rule(x_model="clusterctl.config.model.jobs:Jobs")]
+SopsKeyType = Literal["age", "pgp", "kms", "gcp_kms", "azure_kv", "hc_vault", "hckms"]
 
 
 class Safety(Section, frozen=True):
@@ -48,7 +49,7 @@ class Workstation(Section, frozen=True):
     """What `{workstation.addresses.X}` stands for in a tunnel."""
     identities: tuple[LocalPath, ...] = ()
     """The age and SSH keys that decrypt secrets."""
-    sops_key_types: tuple[str, ...] = ("age",)
+    sops_key_types: tuple[SopsKeyType, ...] = ("age",)
     """The kinds of key that a Secret may be encrypted to."""
     browser: Program | None = None
     """The program that opens a BMC's web page. Unset: the desktop's."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from clusterctl.config.model.fields import NO_EFFECT, RoleName, Section
+from clusterctl.config.model.fields import NO_EFFECT, NODE_SET, RoleName, Section
 from clusterctl.duration import Duration
 
 
@@ -15,7 +15,7 @@ class Slurm(Section, frozen=True):
     """The account of new users."""
     look_back: Duration = Duration("1h")
     """How far back the job history reaches."""
-    exempt: str = ""
+    exempt: Annotated[str, NODE_SET] = ""
     """A node set that Slurm does not manage, and is not asked about."""
     partitions: Annotated[tuple[Any, ...], NO_EFFECT] | None = None
     """Has no effect: partitions are read from Slurm."""
