@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -65,15 +66,24 @@ class Clusterctl:
         process = self.start(*argv, env=env, stdin=subprocess.PIPE)
         return finish(process, input.encode() if isinstance(input, str) else input)
 
-    def at_terminal(self, *argv, answer, env=None):
-        """Type `answer` at a terminal. `err` is what the terminal showed."""
+    def at_terminal(self, *argv, answer, env=None, meanwhile=None):
+        """Type `answer` at a terminal. `err` is what the terminal showed.
+
+        `meanwhile` is called while the question waits.
+        """
         ours, theirs = pty.openpty()
         with open(ours, "r+b", buffering=0) as terminal:
             process = self.start(*argv, env=env, stdin=theirs, stderr=theirs)
+            shown = b""
+            if meanwhile:
+                while b"ahead" not in shown and process.poll() is None:
+                    if select.select([terminal], [], [], 0.1)[0]:
+                        shown += terminal.read(2**16)
+                meanwhile()
             terminal.write(f"{answer}\n".encode())
             result = finish(process)
             os.set_blocking(ours, False)
-            result.err = (terminal.read(2**16) or b"").decode()
+            result.err = (shown + (terminal.read(2**16) or b"")).decode()
         os.close(theirs)
         return result
 

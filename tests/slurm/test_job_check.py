@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.lab.programs import wait_until
+from tests.lab.programs import free_port, wait_until
 
 pytestmark = pytest.mark.xdist_group("slurm")
 
 BMC = {
-    "naming": {"rules": [{"bmc": "{name}-bmc.invalid"}]},
+    "naming": {"rules": [{"bmc": "{name}-bmc.localhost"}]},
     "credentials": {"bmc": {"username": "admin", "password": {"command": ["echo", "unused"]}}},
-    "bmc": {"credential": "bmc"},
+    "bmc": {"credential": "bmc", "order": ["redfish"], "redfish": {"port": free_port()}},
 }
 
 
@@ -49,3 +49,16 @@ def test_slurms_names_are_mapped_to_the_inventorys(slurm, clusterctl, power_off)
         "node017: Slurm does not report it, and slurm.exempt does not list it",
     ]
     assert power_off("-n", "node002,store1").code == 0
+
+
+def test_a_job_that_starts_while_the_question_waits_is_spared(slurm, clusterctl, power_off):
+    off = ("bmc", "power", "off", "-n", "node01", "-o", "json")
+    result = clusterctl.at_terminal(*off, answer="y", meanwhile=lambda: slurm.start_job("node01"))
+    assert result.by_node() == {"node01": "skipped"}
+    assert "with 1 job" in result.by_node("error")["node01"]
+
+
+def test_slurm_out_of_reach_refuses(power_off):
+    refused = power_off("-n", "node01", "--set", "hosts.login.host=127.72.1.2")
+    assert refused.code == 2
+    assert "node01: Slurm could not be asked" in refused.err
