@@ -29,6 +29,7 @@ from clusterctl.runs.console import Console
 from clusterctl.runs.plan import Consent, Plan, Work
 
 if TYPE_CHECKING:
+    from clusterctl.bmc.network import BmcNetwork
     from clusterctl.bmc.pins import Pins
     from clusterctl.bmc.power import Power
     from clusterctl.config.model import nodes as model
@@ -289,10 +290,21 @@ class Context:
         self.cleanup.callback(pins.save)
         return pins
 
-    def power(self, nodes: Sequence[str]) -> Power:
+    @cached_property
+    def bmc_network(self) -> BmcNetwork:
+        from clusterctl.bmc.network import BmcNetwork
+
+        network = BmcNetwork(
+            self.settings.bmc, self.machines, self.secrets, lambda: self.pins, lambda: self.ssh
+        )
+        self.cleanup.callback(network.close)
+        return network
+
+    def power(self, nodes: Sequence[str], *, ipmi: bool = False, emergency: bool = False) -> Power:
         """Power control for these nodes, with every BMC name and password resolved."""
-        from clusterctl.bmc import targets
+        from clusterctl.bmc.pacing import Pace
         from clusterctl.bmc.power import Power
 
-        resolved = targets.resolve(nodes, self.machines, self.settings.bmc, self.secrets.login)
-        return Power(resolved, self.settings.bmc, self.pins)
+        bmcs = self.bmc_network.of(nodes, "ipmi" if ipmi else None, emergency=emergency)
+        safety = self.settings.safety
+        return Power(bmcs, Pace(safety.power_on_batch, safety.power_on_stagger))

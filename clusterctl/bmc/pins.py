@@ -1,14 +1,21 @@
-"""The certificates that BMCs showed at first contact."""
+"""The certificates that BMCs showed at first contact.
 
+A new pin is first appended to a list of claims beside the pin file, so that another command sees
+it before any password is sent. The pin file itself is written once, when the command ends.
+"""
+
+import os
+import shutil
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from clusterctl import storage
-from clusterctl.errors import ConfigError, Unreachable, reason
+from clusterctl.bmc.driver import Distrusted
+from clusterctl.errors import ConfigError, reason
 
 FORMAT_VERSION = 1
 
@@ -18,47 +25,95 @@ class _PinFile(msgspec.Struct):
     pins: dict[str, str]
 
 
-class PinMismatch(Unreachable):
-    """The BMC is not the one that was met before. No credential was sent."""
-
-
 class Pins:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._known = self._read()
-        self._new: dict[str, str] = {}
+        self.path = path
+        self._claims = Path(f"{path.resolve()}.new")
+        self._known: dict[str, str] = {}
+        self._edition: object = "unread"
+        self._claims_read = 0
+        self._claimed = False
         self._lock = threading.Lock()
+        with self._guard():
+            self._refresh()
+
+    def get(self, bmc: str) -> str | None:
+        return self._known.get(bmc)
 
     def check(self, bmc: str, fingerprint: str) -> None:
-        with self._lock:
-            pinned = self._known.get(bmc) or self._new.setdefault(bmc, fingerprint)
-        if pinned != fingerprint:
-            raise PinMismatch(
-                f"its certificate is not the one pinned in {self._path}; no password was sent"
+        if (self.get(bmc) or self._claim(bmc, fingerprint)) != fingerprint:
+            raise Distrusted(
+                f"its certificate is not the one pinned in {self.path}, so no password was sent;"
+                " if the BMC was replaced, use: bmc forget"
             )
 
     def save(self) -> None:
-        """Record all new pins in one write. A pin that another command made first stays."""
-        with self._lock, self._guard():
-            if self._new:
-                storage.private_dir(self._path.parent)
-                with storage.locked(self._path):
-                    pins = dict(sorted((self._new | self._read()).items()))
-                    content = msgspec.json.encode(_PinFile(FORMAT_VERSION, pins))
-                    storage.replace_file(self._path, msgspec.json.format(content) + b"\n")
+        if self._claimed:
+            with self._exclusively():
+                self._write()
+
+    def forget(self, bmcs: Iterable[str]) -> set[str]:
+        """Returns those that had a pin."""
+        with self._exclusively():
+            forgotten = {bmc for bmc in bmcs if self._known.pop(bmc, None)}
+            if forgotten:
+                self._write()
+        return forgotten
+
+    def _claim(self, bmc: str, fingerprint: str) -> str:
+        with self._exclusively():
+            if bmc not in self._known:
+                with self._claims.open("ab") as claims:
+                    # The newline in front ends whatever a full disk left of the last claim.
+                    claims.write(b"\n" + msgspec.json.encode((bmc, fingerprint)))
+                if not self._claimed:
+                    with suppress(FileNotFoundError, PermissionError):
+                        shutil.copymode(self.path, self._claims)
+                self._known[bmc] = fingerprint
+                self._claimed = True
+            return self._known[bmc]
+
+    def _write(self) -> None:
+        content = msgspec.json.encode(_PinFile(FORMAT_VERSION, self._known), order="sorted")
+        storage.replace_file(self.path, msgspec.json.format(content) + b"\n")
+        self._claims.unlink(missing_ok=True)
+        self._claimed = False
+
+    def _refresh(self) -> None:
+        """Take in what other commands have pinned meanwhile."""
+        edition = None
+        with suppress(FileNotFoundError):
+            found = os.stat(self.path)
+            edition = (found.st_ino, found.st_mtime_ns, found.st_size)
+        if edition != self._edition:
+            self._known = self._read() if edition else {}
+            self._edition, self._claims_read = edition, 0
+        with suppress(FileNotFoundError), self._claims.open("rb") as claims:
+            claims.seek(self._claims_read)
+            for line in claims:
+                # A claim that is cut short was never acted on.
+                with suppress(msgspec.DecodeError):
+                    self._known.setdefault(*msgspec.json.decode(line, type=tuple[str, str]))
+                    self._claims_read = claims.tell()
 
     def _read(self) -> dict[str, str]:
-        if not self._path.exists():
-            return {}
-        with self._guard():
-            stored = msgspec.json.decode(self._path.read_bytes(), type=_PinFile)
+        text = self.path.read_text("utf-8-sig")
+        stored = msgspec.json.decode(text, type=_PinFile)
         if stored.version > FORMAT_VERSION:
-            raise ConfigError(f"the pin file {self._path} was written by a newer clusterctl")
+            raise ConfigError(f"the pin file {self.path} was written by a newer clusterctl")
         return stored.pins
+
+    @contextmanager
+    def _exclusively(self) -> Iterator[None]:
+        with self._lock, self._guard():
+            storage.private_dir(self.path.parent)
+            with storage.locked(self.path):
+                self._refresh()
+                yield
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, msgspec.DecodeError) as error:
-            raise ConfigError(f"cannot use the pin file {self._path}: {reason(error)}") from None
+        except (OSError, UnicodeError, msgspec.DecodeError) as error:
+            raise ConfigError(f"cannot use the pin file {self.path}: {reason(error)}") from None

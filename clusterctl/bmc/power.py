@@ -1,75 +1,112 @@
-"""Reads a node's power state, changes it, and watches the change happen."""
+"""Power and boot overrides for a set of nodes. A method that takes an Attempt is a step."""
 
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from typing import Literal
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
-from clusterctl.bmc.pins import Pins
-from clusterctl.bmc.redfish.session import Session
-from clusterctl.bmc.redfish.system import System
-from clusterctl.bmc.targets import Target
-from clusterctl.config.model.bmc import Bmc
-from clusterctl.errors import Failed, OutcomeUnknown, TimedOut, Unreachable
-from clusterctl.runs.fanout import Attempt
+from clusterctl.bmc.access import Bmcs
+from clusterctl.bmc.driver import BootOverride, BootTarget, Driver, InPost
+from clusterctl.bmc.pacing import Pace, power_up
+from clusterctl.bmc.switching import Switching
+from clusterctl.runs.fanout import Attempt, Step, fan_out
+from clusterctl.runs.outcome import Outcome
 
-Action = Literal["on", "off", "soft", "cycle", "reset"]
+if TYPE_CHECKING:
+    from clusterctl.runs.run import Run
 
-_POLL_SECONDS = 0.5
-# Each request of an action, with the state that it must lead to.
-_REQUESTS: dict[Action, tuple[tuple[str, str], ...]] = {
-    "on": (("On", "On"),),
-    "off": (("ForceOff", "Off"),),
-    "soft": (("GracefulShutdown", "Off"),),
-    "cycle": (("ForceOff", "Off"), ("On", "On")),
-}
+Action = Literal["on", "off", "soft", "cycle", "reset", "boot"]
+POWERS_ON: tuple[Action, ...] = ("on", "cycle", "boot")
+
+# Each machine that is being watched has a thread, and only those that talk take a slot.
+_MOST_WATCHED = 4096
 
 
 class Power:
-    def __init__(self, targets: Mapping[str, Target], settings: Bmc, pins: Pins) -> None:
-        self._targets = targets
-        self._settings = settings
-        self._pins = pins
+    def __init__(self, bmcs: Bmcs, pace: Pace) -> None:
+        self.bmcs = bmcs
+        self.pace = pace
+        self.limit = bmcs.limit
+        """The `limit` for `Run.each`, where nothing is powered on."""
 
     def read(self, attempt: Attempt) -> None:
-        with self._system(attempt) as system:
-            attempt.details["state"] = system.power_state()
+        """Gives `state`, `bmc` and `transport`."""
+        attempt.details["state"] = None
+        attempt.details["state"] = self.bmcs.using(attempt, lambda bmc: bmc.power().state)
 
-    def change(self, action: Action, attempt: Attempt) -> None:
-        with self._system(attempt) as system:
-            attempt.details.update(state=system.power_state(), changed=False, verified=False)
-            if action == "reset":
-                self._reset(system, attempt)
-                return
-            for reset_type, wanted in _REQUESTS[action]:
-                if attempt.details["state"] != wanted:
-                    system.reset(reset_type, attempt.sending)
-                    attempt.details["changed"] = True
-                    self._await(system, wanted, attempt)
-            attempt.details["verified"] = True
+    def change(self, action: Action, attempt: Attempt, *, wait: bool = True) -> None:
+        """Also gives `changed` and `verified`."""
+        attempt.details.update(state=None, changed=False, verified=False)
+        self.bmcs.using(attempt, lambda bmc: getattr(self._switching(bmc, wait), action)())
 
-    def _reset(self, system: System, attempt: Attempt) -> None:
-        if attempt.details["state"] == "Off":
-            raise Failed("it is off, so there is nothing to reset; use: bmc power on")
-        system.reset("ForceRestart", attempt.sending)
-        attempt.details["changed"] = True
+    def show_boot(self, attempt: Attempt) -> None:
+        _describe(self.bmcs.using(attempt, lambda bmc: bmc.boot_override()), attempt)
 
-    def _await(self, system: System, wanted: str, attempt: Attempt) -> None:
-        deadline = time.monotonic() + self._settings.power_timeout.seconds
-        while True:
+    def set_boot(
+        self, target: BootTarget | None, attempt: Attempt, *, persistent: bool = False
+    ) -> None:
+        """Gives `target`, `persistent` and `mode` as they read back, and `verified`."""
+        found = self.bmcs.using(attempt, lambda b: b.override_boot(target, persistent=persistent))
+        _describe(found or BootOverride(target, persistent), attempt)
+        attempt.details["verified"] = found is not None and found.persistent == persistent
+
+    def unset_boot(self, attempt: Attempt) -> None:
+        self.set_boot(None, attempt)
+
+    def network_boot(self, attempt: Attempt, target: BootTarget = "pxe") -> None:
+        """Start the machine from the network, once. It belongs in `in_batches`.
+
+        IPMI forgets a boot override after a minute, so it is set just before the reset.
+        """
+
+        def work(bmc: Driver) -> None:
+            switching = self._switching(bmc, wait=True)
             try:
-                attempt.details["state"] = state = system.power_state()
-            except Unreachable as error:
-                raise OutcomeUnknown(f"accepted, and then: {error}") from None
-            if state == wanted:
-                return
-            if time.monotonic() > deadline:
-                raise TimedOut(f"accepted, but still {state} after {self._settings.power_timeout}")
-            attempt.pause(_POLL_SECONDS)
+                bmc.override_boot(target, persistent=False)
+            except InPost:
+                switching.cut()
+                bmc.override_boot(target, persistent=False)
+            switching.boot()
 
-    @contextmanager
-    def _system(self, attempt: Attempt) -> Iterator[System]:
-        target = self._targets[attempt.node]
-        attempt.details.update(state=None, bmc=target.host, transport="redfish")
-        with closing(Session(target, self._settings.redfish, self._pins)) as session:
-            yield System(session)
+        attempt.details.update(state=None, changed=False, verified=False)
+        self.bmcs.using(attempt, work)
+
+    def switch(self, run: "Run", action: Action, *, wait: bool = True) -> None:
+        """Carry one action out on every node."""
+        step, nodes = partial(self.change, action, wait=wait), list(self.bmcs.targets)
+        if action in POWERS_ON:
+            self.in_batches(run, nodes, step, done_if="On" if action == "on" else None)
+        else:
+            run.each(nodes, step, limit=_MOST_WATCHED)
+
+    def in_batches(
+        self, run: "Run", nodes: Sequence[str], step: Step, *, done_if: str | None = None
+    ) -> None:
+        """Run a step that powers machines on, at the site's pace, and record every outcome."""
+        if len(nodes) > self.pace.batch:
+            nodes = self._survey(run, nodes, done_if)
+        power_up(run, {node: self.bmcs.targets[node].rack for node in nodes}, step, self.pace)
+
+    def _survey(self, run: "Run", nodes: Sequence[str], done_if: str | None) -> list[str]:
+        """Settle the dead and the finished at once, so that neither holds a batch up."""
+        settled = set()
+
+        def look(attempt: Attempt) -> None:
+            attempt.details.update(state=None, changed=False, verified=False)
+            self.read(attempt)
+            attempt.details["verified"] = attempt.details["state"] == done_if
+
+        def keep(outcome: Outcome) -> None:
+            if not outcome.ok or outcome.details["verified"]:
+                settled.add(outcome.node)
+                run.record(outcome)
+
+        fan_out(nodes, look, limit=self.limit, console=run.console, on_outcome=keep)
+        return [node for node in nodes if node not in settled]
+
+    def _switching(self, bmc: Driver, wait: bool) -> Switching:
+        return Switching(bmc, self.bmcs.settings.power_timeout, wait=wait)
+
+
+def _describe(found: BootOverride, attempt: Attempt) -> None:
+    target = found.target or "none"
+    attempt.details.update(target=target, persistent=found.persistent, mode=found.mode)

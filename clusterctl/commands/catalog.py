@@ -36,6 +36,7 @@ GROUPS = {
 }
 
 COMMANDS = {
+    "bmc power boot": "bmc_power:boot",
     "bmc power cycle": "bmc_power:cycle",
     "bmc power off": "bmc_power:off",
     "bmc power on": "bmc_power:on",

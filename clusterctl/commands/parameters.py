@@ -15,6 +15,7 @@ Nodes = Annotated[
     ),
 ]
 Confirm = Annotated[bool, Parameter(help="Show what will happen, and ask first.")]
+Ipmi = Annotated[bool, Parameter(help="Use IPMI, whatever bmc.order says.")]
 Root = Annotated[bool, Parameter(alias="-r", help="Log in as root.")]
 User = Annotated[str | None, Parameter(help="Log in as this user.")]
 

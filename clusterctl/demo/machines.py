@@ -28,6 +28,12 @@ class Machine:
     """It has power and answers nothing, until it is restarted."""
     boot_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     booted: float = field(default_factory=lambda: time.time() - 41 * 86400 - 11220)
+    boot_target: str | None = None
+    """The BMC's boot override, as Redfish spells it."""
+    boot_persistent: bool = False
+    boot_mode: str = "UEFI"
+    booted_from: list[str] = field(default_factory=list)
+    """The source of each start so far, such as Pxe or Hdd."""
     sessions: set[socket.socket] = field(default_factory=set)
     programs: str = ""
     """A directory of further programs that its shell finds."""
@@ -45,6 +51,9 @@ class Machine:
     def power_on(self) -> None:
         if not self.powered:
             self.boot_id, self.booted = str(uuid.uuid4()), time.time()
+            self.booted_from.append(self.boot_target or "Hdd")
+            if not self.boot_persistent:
+                self.boot_target = None
             self.powered = True
 
 

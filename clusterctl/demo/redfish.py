@@ -39,6 +39,11 @@ class BmcServer:
             return 401, None
         if (method, path) == ("POST", _RESET):
             return _reset(machine, json.loads(body).get("ResetType"))
+        if (method, path) == ("PATCH", SYSTEM):
+            boot = json.loads(body)["Boot"]
+            machine.boot_target = boot.get("BootSourceOverrideTarget")
+            machine.boot_persistent = boot["BootSourceOverrideEnabled"] == "Continuous"
+            return 204, None
         resource = _resources(machine).get(path.rstrip("/")) if method == "GET" else None
         return (200, resource) if resource else (404, None)
 
@@ -51,6 +56,10 @@ def _resources(machine: Machine) -> dict[str, dict[str, Any]]:
         SYSTEM: {
             "@odata.id": SYSTEM,
             "PowerState": "On" if machine.powered else "Off",
+            "Boot": {
+                "BootSourceOverrideTarget": machine.boot_target or "None",
+                "BootSourceOverrideEnabled": "Continuous" if machine.boot_persistent else "Once",
+            },
             "Actions": {"#ComputerSystem.Reset": reset},
         },
     }
@@ -86,7 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = _respond  # noqa: N815
+    do_GET = do_POST = do_PATCH = _respond  # noqa: N815
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from clusterctl.config.model.fields import (
     AS_TYPED,
+    NO_EFFECT,
     Account,
     AtLeastOne,
     CredentialName,
@@ -13,16 +14,20 @@ from clusterctl.config.model.fields import (
     Port,
     RoleName,
     Section,
+    matching,
 )
 from clusterctl.duration import Duration
 
 Order = Annotated[tuple[Literal["redfish", "ipmi"], ...], Meta(min_length=1)]
+BootMode = Literal["uefi", "legacy"]
 TlsVersion = Annotated[Literal["1.0", "1.1", "1.2", "1.3"], AS_TYPED]
 
 
 class Redfish(Section, frozen=True):
     tls_verify: bool = False
     """Check certificates against the system's authorities instead of pinning them."""
+    ca_file: LocalPath = ""
+    """Check certificates against the authorities in this PEM file instead of pinning them."""
     pin_store: LocalPath = ""
     """The file of pinned certificates. Unset: one in the state directory."""
     min_tls_version: TlsVersion = "1.2"
@@ -35,6 +40,8 @@ class Redfish(Section, frozen=True):
     """The ComputerSystem resource. Unset: discovered."""
     port: Port = 443
     """The HTTPS port."""
+    via: RoleName = ""
+    """The role through whose SSH connection the BMCs are reached. Unset: directly."""
 
 
 class Ipmi(Section, frozen=True):
@@ -42,10 +49,10 @@ class Ipmi(Section, frozen=True):
     """The role whose host runs the IPMI tools. Unset: this machine."""
     backend: Literal["ipmipower", "ipmitool"] = "ipmipower"
     """The tool that switches power."""
-    driver: str = "LAN_2_0"
+    driver: Literal["LAN_2_0", "LAN", "lan_2_0", "lan"] = "LAN_2_0"
     """The IPMI protocol, by its FreeIPMI name."""
-    password_transport: Literal["file", "stdin", "env"] = "file"
-    """How the tool is given the password."""
+    password_transport: Annotated[Literal["file", "stdin", "env"], NO_EFFECT] = "file"
+    """Has no effect: the tools always read the password from a pipe."""
     ipmipower_path: str = "ipmipower"
     """ipmipower, on the host that runs it."""
     ipmitool_path: str = "ipmitool"
@@ -54,6 +61,14 @@ class Ipmi(Section, frozen=True):
     """How long one call of the tool may take."""
     max_concurrent: AtLeastOne = 64
     """How many BMCs are asked at once."""
+    port: Port = 623
+    """The UDP port."""
+    cipher_suite: Annotated[int, Meta(ge=1, le=17)] | None = None
+    """The only cipher suite to use. Unset: 17, and 3 where a BMC lacks that."""
+    workarounds: tuple[Annotated[str, matching("[a-z0-9]+", "a FreeIPMI workaround")], ...] = ()
+    """FreeIPMI's workaround flags, such as `opensesspriv`."""
+    boot_mode: BootMode = "uefi"
+    """The mode that a boot override asks for. A node's `bootMode` attribute wins."""
 
 
 class Vendor(Section, frozen=True):
@@ -71,6 +86,8 @@ class Vendor(Section, frozen=True):
     """Replaces `bmc.redfish.minTlsVersion`."""
     tls_verify: bool | None = None
     """Replaces `bmc.redfish.tlsVerify`."""
+    boot_mode: BootMode | None = None
+    """Replaces `bmc.ipmi.bootMode`."""
 
 
 class Pdu(Section, frozen=True):

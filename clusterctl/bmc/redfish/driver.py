@@ -1,0 +1,45 @@
+"""One BMC over Redfish."""
+
+from clusterctl.bmc.driver import BootOverride, BootTarget, Reading, Switch, Unavailable
+from clusterctl.bmc.memory import Memory
+from clusterctl.bmc.redfish import boot
+from clusterctl.bmc.redfish.resources import links
+from clusterctl.bmc.redfish.session import Session
+from clusterctl.bmc.redfish.system import System
+
+
+class RedfishDriver:
+    def __init__(self, session: Session, memory: Memory) -> None:
+        self.session = session
+        self.turn = session.turn
+        self.system = System(session, memory)
+
+    def power(self) -> Reading:
+        return self.system.power()
+
+    def switch(self, switch: Switch) -> None:
+        self.system.switch(switch)
+
+    def working(self) -> bool:
+        return self.system.working()
+
+    def boot_override(self) -> BootOverride:
+        return boot.read(self.system)
+
+    def override_boot(self, target: BootTarget | None, *, persistent: bool) -> BootOverride:
+        return boot.write(self.system, target, persistent=persistent)
+
+    def identify(self, *, lit: bool) -> None:
+        system = self.system.for_change()
+        for path in (self.system.path, *links(system.resource, "Links", "Chassis")):
+            reply = system if path == self.system.path else self.session.fetch(path)
+            # LocationIndicatorActive replaced IndicatorLED.
+            forms = {"LocationIndicatorActive": lit, "IndicatorLED": "Blinking" if lit else "Off"}
+            for key, value in forms.items():
+                if key in reply.resource:
+                    self.session.patch(path, {key: value}, reply.etag)
+                    return
+        raise Unavailable("it has no identify light")
+
+    def close(self) -> None:
+        self.session.close()

@@ -1,0 +1,150 @@
+"""Takes one machine to a power state, and watches it get there."""
+
+import time
+from contextlib import suppress
+
+from clusterctl.bmc.driver import Distrusted, Driver, NotOffered, Reading, Switch
+from clusterctl.duration import Duration
+from clusterctl.errors import Failed, OutcomeUnknown, TargetError, TimedOut, Unreachable
+
+_FIRST_POLL_SECONDS = 0.1
+_LONGEST_POLL_SECONDS = 2.0
+# IPMI's own power cycle stays off for at least a second, so that the supplies drain.
+_OFF_SECONDS = 1.0
+
+
+class Switching:
+    """Keeps `state`, `changed` and `verified` of the node's outcome true at every moment."""
+
+    def __init__(self, driver: Driver, timeout: Duration, *, wait: bool) -> None:
+        self._driver = driver
+        self._timeout = timeout
+        self._wait = wait
+        self._details = driver.turn.details
+        self._details.update(changed=False, verified=False)
+        self._read()
+
+    @property
+    def is_off(self) -> bool:
+        return self._reading.state in ("Off", "PoweringOff")
+
+    def on(self) -> None:
+        if self._reading.state == "PoweringOff":
+            self._await("Off")
+        self._reach("on", "On", under_way="PoweringOn", wait=self._wait)
+
+    def off(self) -> None:
+        self._reach("off", "Off", wait=self._wait)
+
+    def soft(self) -> None:
+        self._reach("soft", "Off", under_way="PoweringOff", wait=self._wait)
+
+    def cycle(self) -> None:
+        # A native cycle reads On before and after, so it would prove nothing. Some BMCs lack it.
+        self.cut()
+        self.on()
+
+    def cut(self) -> None:
+        """Switch off, so that the machine can be switched on next."""
+        if self._reading.state != "Off":
+            self._reach("off", "Off", wait=True)
+            self._details["verified"] = False
+            self._driver.turn.pause(_OFF_SECONDS)
+
+    def boot(self) -> None:
+        if self.is_off:
+            self.on()
+            return
+        try:
+            self.reset()
+        except NotOffered:
+            self.cycle()
+
+    def reset(self) -> None:
+        if self.is_off:
+            raise Failed("it is off, so there is nothing to reset; use: bmc power boot")
+        before = self._reading
+        try:
+            self._send("reset")
+        except OutcomeUnknown:
+            with suppress(TargetError):
+                self._read()
+            if self._reading == before:
+                raise
+            self._details["changed"] = True
+        if self._wait:
+            seen = self._await("On", until_done=True)
+            self._details["verified"] = seen != {before}
+
+    def _reach(self, switch: Switch, wanted: str, *, under_way: str = "", wait: bool) -> None:
+        if self._reading.state not in (wanted, under_way):
+            try:
+                self._send(switch)
+            except OutcomeUnknown as error:
+                self._settle(wanted, error, wait=wait)
+            except NotOffered:
+                raise
+            except Failed:
+                # iDRAC and iLO refuse to do what someone else has just done.
+                with suppress(TargetError):
+                    self._read()
+                if self._reading.state not in (wanted, under_way):
+                    raise
+        if wait and self._reading.state != wanted:
+            self._await(wanted)
+        self._details["verified"] = self._reading.state == wanted
+
+    def _send(self, switch: Switch) -> None:
+        before, self._details["changed"] = self._details["changed"], None
+        try:
+            self._driver.switch(switch)
+        except OutcomeUnknown:
+            raise
+        except TargetError:
+            self._details["changed"] = before
+            raise
+        self._details["changed"] = True
+
+    def _settle(self, wanted: str, lost: OutcomeUnknown, *, wait: bool) -> None:
+        """The answer was lost. The request is not sent again, but the state can still tell."""
+        if not wait:
+            raise lost
+        try:
+            self._await(wanted)
+        except TargetError:
+            raise OutcomeUnknown(f"{lost}; it was last seen {self._reading.state}") from None
+        self._details["changed"] = True
+
+    def _await(self, wanted: str, *, until_done: bool = False) -> set[Reading]:
+        """Poll until the state is `wanted`. Returns all that was read on the way."""
+        deadline = time.monotonic() + self._timeout.seconds
+        pause, seen = _FIRST_POLL_SECONDS, set[Reading]()
+        while True:
+            # A BMC is often too busy to answer while its machine changes state.
+            silence = self._poll()
+            if not silence:
+                seen.add(self._reading)
+                there = self._reading.state == wanted
+                if there and not until_done:
+                    return seen
+                if not self._driver.working() and there:
+                    return seen
+            left = deadline - time.monotonic()
+            if silence and (left <= 0 or isinstance(silence, Distrusted)):
+                raise OutcomeUnknown(f"accepted, and then: {silence}")
+            if left <= 0:
+                state = "not done" if self._reading.state == wanted else self._reading.state
+                raise TimedOut(f"accepted, but still {state} after {self._timeout}")
+            self._driver.turn.pause(min(pause, left))
+            pause = min(pause * 2, _LONGEST_POLL_SECONDS)
+
+    def _poll(self) -> TargetError | None:
+        try:
+            self._read()
+        except (Unreachable, TimedOut, Failed) as error:
+            return error
+        return None
+
+    def _read(self) -> None:
+        self._reading = self._driver.power()
+        self._details["state"] = self._reading.state
