@@ -41,6 +41,11 @@ class Value(msgspec.Struct, array_like=True, gc=False):
         return f"{self.file}:{self.key_line}:{self.key_column}" if self.key_line else self.place
 
     @property
+    def is_unresolved(self) -> bool:
+        """Whether substituting its variables failed, which has been reported."""
+        return self.written is not None and self.written == self.data
+
+    @property
     def entries(self) -> "dict[str, Value]":
         return self.data if isinstance(self.data, dict) else {}
 

@@ -6,6 +6,7 @@ from clusterctl.errors import UsageError, suggestion
 from clusterctl.nodes.machines import Machines
 from clusterctl.nodeset import fold, natural_order
 from clusterctl.output.report import Report, Row
+from clusterctl.output.table import cell
 
 
 def list_nodes(ctx: Context, nodes: Nodes = None) -> Report:
@@ -40,6 +41,45 @@ def _row(machines: Machines, name: str) -> Row:
         "bootPath": node.boot_path or None,
         "attributes": node.attributes,
     }
+
+
+def describe(ctx: Context, nodes: Nodes = None) -> Report:
+    """Show everything that the configuration says about some nodes.
+
+    Example: clusterctl node describe exe0001
+    """
+    from clusterctl.nodes.membership import Membership
+
+    names = in_inventory(ctx, ctx.select(nodes))
+    groups = Membership(ctx.groups, ctx.selector, remote=False).of(names)
+    rows = [_row(ctx.machines, name) | {"groups": groups[name]} for name in names]
+    return Report(rows, text=lambda: "\n".join(map(_description, rows)))
+
+
+def _description(row: Row) -> str:
+    facts = {key: cell(value) for key, value in row.items() if value}
+    facts |= {key: " ".join(map(cell, row[key])) for key in ("macs", "groups") if row[key]}
+    return "".join(f"{key + ':':12}{text}\n" for key, text in facts.items())
+
+
+def fqdn(ctx: Context, nodes: Nodes = None, *, bmc: bool = False) -> Report:
+    """Print the host name of each node, one a line.
+
+    Example: clusterctl node fqdn 'exe[1-4]' --bmc
+
+    Args:
+        bmc: Print the name or address of its BMC instead.
+    """
+    key, name_of = ("bmc", ctx.machines.bmc) if bmc else ("host", ctx.machines.host)
+    found = {node: name_of(node) or "" for node in ctx.select(nodes)}
+    if nameless := [node for node, name in found.items() if not name]:
+        raise UsageError(f"no naming rule and no bmcAddress gives a BMC for {fold(nameless)}")
+    return Report(
+        [{"node": node, key: name} for node, name in found.items()],
+        ("node", key),
+        text=lambda: "".join(f"{name}\n" for name in found.values()),
+        names=list(found.values()),
+    )
 
 
 def rack(ctx: Context, nodes: Nodes = None, *, draw: bool = False) -> Report:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+import clusterctl
 from clusterctl import storage
 from clusterctl.config import documents
 from clusterctl.config.documents import Document
@@ -29,17 +30,28 @@ class _Cached(msgspec.Struct):
 
 
 class Configuration:
-    def __init__(self, files: Sequence[SourceFile]) -> None:
+    def __init__(self, files: Sequence[SourceFile], *, strict: bool = True) -> None:
+        """Unless `strict`, mistakes are kept in `problems`, and the documents may hold anything."""
         self.files = files
-        self.cache_name = digest(file.path.encode(errors="replace") for file in files).hex()
+        self.is_strict = strict
+        self.problems: list[str] = []
+        self.is_complete = True
+        """Whether every document could be read."""
+        self.cache_name = digest(os.fsencode(file.path) for file in files).hex()
         self.cache_key = digest([_code_version(), *(file.content for file in files)])
         self._variables = Variables(os.environ)
         self.inventories_use_variables = False
         self.documents = (self._from_cache() or self._validated) if files else []
         """A NodeInventory here may lack its entries: `inventories` has them."""
+        if strict and self.problems:
+            raise ConfigError(*self.problems)
 
     def of_kind(self, kind: str) -> dict[str, Document]:
         return {document.name: document for document in self.documents if document.kind == kind}
+
+    def content_of(self, document: Document) -> bytes:
+        """The bytes of its file, as they were when it was validated."""
+        return next(file.content for file in self.files if file.path == document.body.file)
 
     def inventories(self, names: Sequence[str]) -> list[Document]:
         whole = {d.name: d for d in self._validated if d.kind == "NodeInventory"}
@@ -56,12 +68,13 @@ class Configuration:
 
     @cached_property
     def _validated(self) -> list[Document]:
-        problems: list[str] = []
-        written = documents.parse_files(self.files, problems)
-        found = [d for w in written if (d := self._checked(w, problems))]
-        problems += documents.duplicates(found)
-        if problems:
-            raise ConfigError(*problems)
+        written = documents.parse_files(self.files, self.problems)
+        all_parsed = not self.problems
+        found = [d for w in written if (d := self._checked(w, self.problems))]
+        self.is_complete = all_parsed and len(found) == len(written)
+        self.problems += documents.duplicates(found)
+        if self.problems:
+            return found
         used = sorted(self._variables.used)
         cached = _Cached(list(map(_without_nodes, written)), used, _digest_of_variables(used))
         content = msgspec.msgpack.encode(cached)
@@ -106,4 +119,4 @@ def _code_version() -> bytes:
         for entry in os.scandir(_PACKAGE / folder)
         if entry.is_file()
     ]
-    return ascii(sorted(stamps)).encode()
+    return ascii((clusterctl.__version__, sorted(stamps))).encode()

@@ -42,6 +42,8 @@ def _substituted(
 ) -> Value:
     try:
         result = value.holding(coerced(variables.substitute(value.text()), schema))
+        if result.data == value.data:
+            return value
     except VariableError as error:
         problems.append(value.problem(path, str(error)))
         result = value.holding(value.data)

@@ -1,6 +1,7 @@
 """Which documents a command acts on."""
 
 import os
+from functools import cached_property
 from typing import NamedTuple
 
 from clusterctl.config.configuration import Configuration
@@ -26,7 +27,10 @@ class Contexts:
         self._configs = [d for d in configuration.documents if d.kind == "Config"]
         self._sites = configuration.of_kind("Site")
         self._clusters = configuration.of_kind("Cluster")
-        self._entries = self._read_entries()
+        self.problems: list[str] = []
+        self.entries = self._read_entries()
+        if self.problems and configuration.is_strict:
+            raise ConfigError(*self.problems)
 
     def _read_entries(self) -> dict[str, Value]:
         entries: dict[str, Value] = {}
@@ -34,14 +38,14 @@ class Contexts:
             name = entry.text("name")
             if name in entries and entries[name].file == entry.file:
                 message = f'the context "{name}" is already defined at {entries[name].place}'
-                raise ConfigError(entry.problem(["contexts"], message))
+                self.problems.append(entry.problem(["contexts"], message))
             entries[name] = entry
         return entries
 
     @property
     def names(self) -> list[str]:
         """Without a Config, each Cluster is a context; without a Cluster, each Site is."""
-        return list(self._entries or self._clusters or self._sites) or ["default"]
+        return list(self.entries or self._clusters or self._sites) or ["default"]
 
     @property
     def current(self) -> Value | None:
@@ -49,22 +53,22 @@ class Contexts:
         written = [c.body.at("currentContext") for c in self._configs]
         return next((value for value in reversed(written) if value.data), None)
 
+    @property
+    def implied(self) -> Value | None:
+        """The context of a command without `--context`, if there is one."""
+        if name := os.environ.get("CLUSTERCTL_CONTEXT"):
+            return Value(name, "$CLUSTERCTL_CONTEXT")
+        return self.current or (Value(self.names[0]) if len(self.names) == 1 else None)
+
     def choose(self, option: str | None) -> Scope:
         """The context of `--context`, or else the one that the administrator must mean."""
         if option is not None:
             return self.scope(Value(option, "--context"))
-        scope = self.scope(self._implied())
+        if self.implied is None:
+            raise ConfigError(f"choose a context with --context: {', '.join(self.names)}")
+        scope = self.scope(self.implied)
         self._refuse_other_than_brought(scope)
         return scope
-
-    def _implied(self) -> Value:
-        if name := os.environ.get("CLUSTERCTL_CONTEXT"):
-            return Value(name, "$CLUSTERCTL_CONTEXT")
-        if self.current:
-            return self.current
-        if len(self.names) > 1:
-            raise ConfigError(f"choose a context with --context: {', '.join(self.names)}")
-        return Value(self.names[0])
 
     def _refuse_other_than_brought(self, scope: Scope) -> None:
         brought = {file.path for file in self._configuration.files if file.from_option}
@@ -77,7 +81,7 @@ class Contexts:
                 )
 
     def scope(self, name: Value) -> Scope:
-        entry = self._entries.get(name.text())
+        entry = self.entries.get(name.text())
         site = cluster = None
         if entry:
             cluster = _referred(entry.at("cluster"), self._clusters, "Cluster")
@@ -87,14 +91,15 @@ class Contexts:
             site = self._sites.get(name.text())
         else:
             hint = suggestion(name.text(), self.names) or f"; there are: {', '.join(self.names)}"
-            raise ConfigError(name.problem((), f'there is no context "{name.text()}"{hint}'))
+            raise ConfigError(name.problem((), f'there is no context "{name.shown()}"{hint}'))
         if cluster:
             site = _referred(cluster.spec.at("site"), self._sites, "Site")
         return Scope(
-            name.text(), entry, site, cluster, self._workstation(), self._inventories(cluster)
+            name.text(), entry, site, cluster, self.workstation, self._inventories(cluster)
         )
 
-    def _workstation(self) -> Document | None:
+    @cached_property
+    def workstation(self) -> Document | None:
         found = self._configuration.of_kind("Workstation")
         by_name = {name.lower(): document for name, document in found.items()}
         host = os.uname().nodename.lower()
@@ -108,7 +113,8 @@ class Contexts:
     def _inventories(self, cluster: Document | None) -> tuple[str, ...]:
         loaded = self._configuration.of_kind("NodeInventory")
         if cluster and (listed := cluster.spec.at("inventories").items):
-            return tuple(_referred(name, loaded, "NodeInventory").name for name in listed)
+            found = (_referred(name, loaded, "NodeInventory").name for name in listed)
+            return tuple(dict.fromkeys(found))
         if loaded and len(self._sites) > 1:
             raise ConfigError(
                 (cluster.spec if cluster else Value(None)).problem(
@@ -121,6 +127,6 @@ class Contexts:
 
 def _referred(name: Value, loaded: dict[str, Document], kind: str) -> Document:
     if name.text() not in loaded:
-        message = f'there is no {kind} "{name.text()}"{suggestion(name.text(), loaded)}'
+        message = f'there is no {kind} "{name.shown()}"{suggestion(name.text(), loaded)}'
         raise ConfigError(name.problem((), message))
     return loaded[name.text()]

@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import msgspec
+
+from clusterctl.config import secret_documents
 from clusterctl.config.conform import conform
-from clusterctl.config.merge import nested
-from clusterctl.config.schema import KINDS, MERGED, schema_of
+from clusterctl.config.merge import merge, nested
+from clusterctl.config.schema import KINDS, MERGED, child, schema_of
 from clusterctl.config.sources import SourceFile
 from clusterctl.config.variables import Variables
 from clusterctl.errors import ConfigError, suggestion
@@ -38,8 +41,13 @@ def parse_files(files: Iterable[SourceFile], problems: list[str]) -> list[Value]
 
 def interpret(written: Value, variables: Variables, problems: list[str]) -> Document | None:
     kind = written.text("kind")
+    if not isinstance(written.data, dict):
+        problems.append(written.problem((), "a document is a mapping with apiVersion and kind"))
+        return None
     if kind not in KINDS:
         message = f"must be one of {', '.join(KINDS)}{suggestion(kind, KINDS)}"
+        if kind.startswith("ENC["):
+            message = f"is encrypted; decrypt the file, then run: {secret_documents.ENCRYPT}"
         problems.append(written.at("kind").problem(["kind"], message))
         return None
     body = conform(written, schema_of(kind), variables, problems)
@@ -60,26 +68,31 @@ def _overrides_paths(kind: str, body: Value) -> list[Path]:
 def schema_mistakes(document: Document) -> list[str]:
     from clusterctl.config.validation import mistakes
 
+    if document.kind == "NodeInventory" and document.spec.at("nodes").items:
+        return _inventory_mistakes(document)
     found = mistakes(document.body, schema_of(document.kind))
     for path in _overrides_paths(document.kind, document.body):
         found += mistakes(document.body.at(*path), schema_of(MERGED), partial=True, path=path)
     if document.kind == "Secret":
-        found += _secret_mistakes(document.body)
+        found += secret_documents.mistakes(document.body)
     return found
 
 
-def _secret_mistakes(body: Value) -> Iterator[str]:
-    encrypt = "sops --encrypt --encrypted-regex '^(data|binaryData)$' --in-place FILE"
-    if body.at("sops", "mac_only_encrypted").data:
-        yield body.at("sops", "mac_only_encrypted").problem(
-            ["sops"], f"--mac-only-encrypted leaves names open to change; use: {encrypt}"
-        )
-    for section in ("data", "binaryData"):
-        for key, value in body.at(section).entries.items():
-            if not value.text().startswith("ENC[") or not body.at("sops").entries:
-                yield value.problem([section, key], f"is not encrypted; run: {encrypt}")
-            elif not value.text().endswith(",type:str]"):
-                yield value.problem([section, key], "sops did not store it as text; quote it")
+def _inventory_mistakes(document: Document) -> list[str]:
+    """The typed model passes a sound entry many times faster. jsonschema explains the others."""
+    from clusterctl.config.model.nodes import NodeEntry
+    from clusterctl.config.validation import mistakes
+
+    schema, entries = schema_of(document.kind), document.spec.at("nodes")
+    no_entries = {"spec": document.spec.holding({"nodes": entries.holding([])})}
+    found = mistakes(merge(document.body, document.body.holding(no_entries)), schema)
+    entry_schema = child(child(child(schema, "spec"), "nodes"), 0)
+    for index, entry in enumerate(entries.items):
+        try:
+            msgspec.convert(entry.plain(), NodeEntry)
+        except msgspec.ValidationError:
+            found += mistakes(entry, entry_schema, path=("spec", "nodes", index))
+    return found
 
 
 def duplicates(documents: Iterable[Document]) -> Iterator[str]:

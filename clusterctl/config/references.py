@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from clusterctl.config import secret_documents
 from clusterctl.config.documents import Document
 from clusterctl.config.schema import MERGED, marked, schema_of
 from clusterctl.errors import suggestion
@@ -16,17 +17,18 @@ def broken_references(tree: Value, secrets: Mapping[str, Document]) -> Iterator[
         yield from _unknown_name(path, value, tree.at(section).entries, _NOUNS[section])
     for path, value, keys in marked(tree, schema, "x-one-of"):
         chosen = [key for key in keys if value.at(key).data not in (None, "", False)]
-        if len(chosen) != 1:
-            found = f"it has {' and '.join(chosen)}" if chosen else "it has none"
+        if len(chosen) != 1 and isinstance(value.data, dict):
+            places = " and ".join(f"{key} ({value.at(key).key_place})" for key in chosen)
+            found = f"it has {places or 'none'}"
             yield located(value.key_place, path, f"needs exactly one of {', '.join(keys)}; {found}")
         if reference := value.get("secretRef"):
             yield from _unknown_secret((*path, "secretRef"), reference, secrets)
 
 
 def _unknown_name(path: Path, name: Value, known: Mapping[str, object], noun: str) -> Iterator[str]:
-    if name.text() and name.text() not in known:
-        shown = name.written or name.text()
-        yield name.problem(path, f'there is no {noun} "{shown}"{suggestion(name.text(), known)}')
+    if name.text() and name.text() not in known and not name.is_unresolved:
+        hint = suggestion(name.text(), known)
+        yield name.problem(path, f'there is no {noun} "{name.shown()}"{hint}')
 
 
 def _unknown_secret(path: Path, reference: Value, secrets: Mapping[str, Document]) -> Iterator[str]:
@@ -34,8 +36,10 @@ def _unknown_secret(path: Path, reference: Value, secrets: Mapping[str, Document
     # A key with {name} is checked for each node, when that is to get it.
     is_per_node = path[0] == "services" and "{name}" in reference.text("key")
     if not is_per_node and (secret := secrets.get(reference.text("name"))):
-        keys = secret.body.at("data").entries | secret.body.at("binaryData").entries
-        yield from _unknown_name((*path, "key"), reference.at("key"), keys, "key")
+        keys = secret_documents.keys(secret.body)
+        for_each_node = path[0] == "services" and secret_documents.meant(reference.text("key"), keys)
+        if not for_each_node:
+            yield from _unknown_name((*path, "key"), reference.at("key"), keys, "key")
 
 
 def without_effect(tree: Value) -> Iterator[str]:

@@ -43,7 +43,7 @@ class Resolved:
             *layers.environment_layers(),
             *layers.option_layers(assignments),
         ]
-        if self._chosen:
+        if self._chosen and configuration.is_strict:
             # A mistyped override is an error even for a command that would not have read it.
             _ = self.settings
 
@@ -70,7 +70,9 @@ class Resolved:
             try:
                 settings: Settings = typed(self.tree.plain(), Settings)
             except msgspec.ValidationError as error:
-                problems += _mistakes(self.tree, partial=False) or [str(error)]
+                if not self._configuration.problems:
+                    problems += _mistakes(self.tree, partial=False) or [str(error)]
+                raise ConfigError(*problems) from None
         if problems:
             raise ConfigError(*problems)
         return settings

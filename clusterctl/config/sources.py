@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,28 +21,39 @@ class SourceFile(NamedTuple):
     """Whether --config brought it."""
 
 
+def default_directories(*, wanted: bool) -> tuple[Path, ...]:
+    wanted = wanted and not os.environ.get("CLUSTERCTL_NO_DEFAULT_CONFIG")
+    return (SYSTEM_DIRECTORY, storage.config_dir()) if wanted else ()
+
+
 def read_sources(options: Sequence[str], *, with_defaults: bool) -> list[SourceFile]:
     """Every configuration file, once, in the order in which they apply."""
-    with_defaults = with_defaults and not os.environ.get("CLUSTERCTL_NO_DEFAULT_CONFIG")
-    defaults = (SYSTEM_DIRECTORY, storage.config_dir()) if with_defaults else ()
+    defaults = default_directories(wanted=with_defaults)
     listed = filter(None, os.environ.get("CLUSTERCTL_CONFIG", "").split(":"))
     entries = [(str(entry), False) for entry in defaults if os.path.lexists(entry)]
     entries += [(entry, False) for entry in listed] + [(entry, True) for entry in options]
     files: dict[str, SourceFile] = {}
     problems: list[str] = []
     for entry, from_option in entries:
-        try:
+        with _collecting(problems, entry):
             for path in _files_of(entry):
-                real = os.path.realpath(path)
-                first = files.get(real) or SourceFile(str(path), read_trusted(path), from_option)
-                files[real] = first._replace(from_option=from_option)
-        except OSError as error:
-            problems.append(f"{error.filename or entry}: cannot be read: {reason(error)}")
-        except ConfigError as error:
-            problems += error.problems
+                with _collecting(problems, str(path)):
+                    real = os.path.realpath(path)
+                    first = files.get(real) or SourceFile(str(path), read_trusted(path), False)
+                    files[real] = first._replace(from_option=from_option)
     if problems:
         raise ConfigError(*problems)
     return list(files.values())
+
+
+@contextmanager
+def _collecting(problems: list[str], path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        problems.append(f"{path}: cannot be read: {reason(error)}")
+    except ConfigError as error:
+        problems += error.problems
 
 
 def _files_of(entry: str) -> Iterator[Path]:
@@ -53,8 +65,12 @@ def _files_of(entry: str) -> Iterator[Path]:
         return
     _refuse_if_others_write(path, path.stat())
     for name in sorted(os.listdir(path)):
-        if name.endswith((".yaml", ".yml")) and not name.startswith("."):
+        if is_document_file(path / name):
             yield path / name
+
+
+def is_document_file(path: Path) -> bool:
+    return path.suffix in (".yaml", ".yml") and not path.name.startswith(".") and not path.is_dir()
 
 
 def read_trusted(path: Path) -> bytes:
@@ -72,9 +88,18 @@ def _refuse_if_others_write(path: Path, status: os.stat_result) -> None:
     """Configuration names programs to run, so whoever can write it can act as the user."""
     if status.st_uid not in (0, os.geteuid()):
         raise ConfigError(f"{path}: belongs to another user; work on a copy of your own")
-    shared = status.st_mode & stat.S_IWGRP and not _is_private_group(status.st_gid)
+    shared = status.st_mode & stat.S_IWGRP and (
+        _has_access_list(path) or not _is_private_group(status.st_gid)
+    )
     if shared or status.st_mode & stat.S_IWOTH:
         raise ConfigError(f"{path}: others can write to it; run: chmod go-w {path}")
+
+
+def _has_access_list(path: Path) -> bool:
+    """With an ACL, the group's bits say what the users that it names may do."""
+    with suppress(OSError, AttributeError):
+        return "system.posix_acl_access" in os.listxattr(path)
+    return False
 
 
 def _is_private_group(gid: int) -> bool:

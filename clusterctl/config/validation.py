@@ -46,7 +46,7 @@ def _worded(error: ValidationError, value: Value, path: Path) -> Iterator[str]:
         for key in schema["required"]:
             if key not in value.entries:
                 yield located(value.key_place, path, f'"{key}" is required')
-    else:
+    elif not value.is_unresolved:
         place = value.key_place if value.typed == "" else value.place
         yield located(place, path, _expectation(str(error.validator), schema, value))
 
@@ -55,6 +55,8 @@ def _unknown_keys(value: Value, known: list[str], path: Path) -> Iterator[str]:
     for key, item in value.entries.items():
         if key not in known:
             hint = suggestion(key, known) or f"; the fields here are {', '.join(known)}"
+            if key == "sops" and not path:
+                hint = "; keep Secrets in a file of their own, and encrypt only that"
             yield located(item.key_place, (*path, key), f"unknown field{hint}")
 
 
@@ -93,4 +95,6 @@ def _kind(value: Value) -> str:
 
 
 def _quoting_hint(wanted: list[str], value: Value) -> str:
+    if value.typed == "":
+        return "; give it a value, or remove the line"
     return "; put it in quotes" if "string" in wanted and value.data is not None else ""

@@ -36,6 +36,7 @@ class ExecGroups:
             raise NodeSetError(f"groups.sources.{name}.exec.{field}: {message}")
         self._name = name
         self._commands = commands
+        self.can_reverse = bool(commands.reverse)
         self._run = run
         self._seconds = cache_ttl.seconds
         self._scope = cache_scope
@@ -58,11 +59,9 @@ class ExecGroups:
     def groups(self) -> Sequence[str]:
         return _names(self._ask(self._commands.list)) if self._commands.list else []
 
-    def groups_of(self, node: str) -> Sequence[str] | None:
-        """None where there is no `reverse` command."""
-        if not self._commands.reverse:
-            return None
-        return _names(self._ask([node if w == "$NODE" else w for w in self._commands.reverse]))
+    def groups_of(self, node: str) -> Sequence[str]:
+        argv = [node if word == "$NODE" else word for word in self._commands.reverse or ()]
+        return _names(self._ask(argv))
 
     def _ask(self, argv: Sequence[str]) -> str:
         command = tuple(argv)

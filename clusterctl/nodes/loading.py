@@ -20,6 +20,6 @@ def load_inventory(configuration: Configuration, names: Sequence[str]) -> Invent
 
     inventory = build_inventory(configuration.inventories(names))
     # The value of a variable may be a secret, so it is never written to a cache.
-    if not configuration.inventories_use_variables:
+    if not (configuration.inventories_use_variables or configuration.problems):
         storage.write_cache(cache_name, configuration.cache_key, msgspec.msgpack.encode(inventory))
     return inventory

@@ -33,14 +33,14 @@ class Protection:
         broken = []
         for entry in self._entries:
             try:
-                guarded |= self._identities(self._resolve(entry))
+                guarded |= self._identities(self.resolve(entry))
             except ClusterctlError as error:
                 broken.append(f'safety.protectedHosts: "{entry}" does not resolve: {error}')
         if not guarded:
             return [], broken
         return [node for node in nodes if guarded & self._machines.identities(node)], broken
 
-    def _resolve(self, entry: str) -> list[str]:
+    def resolve(self, entry: str) -> list[str]:
         """An entry that names nothing of the site's is a typing mistake that protects nothing."""
         names = self._selector.select(entry)
         if names and len(self.unknown(names)) == len(names):
