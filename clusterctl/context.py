@@ -248,7 +248,9 @@ class Context:
         from clusterctl.secrets.store import Secrets
 
         settings = self.settings
-        store = Secrets(self.configuration, settings.credentials, settings.workstation, self.console)
+        store = Secrets(
+            self.configuration, settings.credentials, settings.workstation, self.console
+        )
         self.cleanup.callback(store.close)
         return store
 

@@ -14,7 +14,7 @@ from clusterctl.errors import ConfigError
 from clusterctl.value import Value
 
 _KEY = "currentContext"
-_SCALAR = re.compile(r'''"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|.*?(?=[ \t]+#|[ \t]*(?:[,}\r\n]|\Z))''')
+_SCALAR = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|.*?(?=[ \t]+#|[ \t]*(?:[,}\r\n]|\Z))""")
 _ELSE = "pass --context, or set $CLUSTERCTL_CONTEXT"
 
 

@@ -18,11 +18,10 @@ def network_mistakes(tree: Value) -> Iterator[str]:
             yield value.problem(["networks", name], "must be a CIDR, such as 10.0.0.0/16")
     for name, tunnel in tree.at("tunnels").entries.items():
         for index, subnet in enumerate(tunnel.at("subnets").items):
-            if _is_given(subnet) and subnet.text() not in networks:
-                if not _is_network(subnet.text()):
-                    message = f'there is no network "{subnet.shown()}"'
-                    hint = suggestion(subnet.text(), networks)
-                    yield subnet.problem(["tunnels", name, "subnets", index], message + hint)
+            text = subnet.text()
+            if _is_given(subnet) and text not in networks and not _is_network(text):
+                message = f'there is no network "{subnet.shown()}"{suggestion(text, networks)}'
+                yield subnet.problem(["tunnels", name, "subnets", index], message)
     yield from _hop_mistakes(tree, ("ssh", "proxyJump"))
     for name in roles:
         yield from _hop_mistakes(tree, ("hosts", name, "proxyJump"))
@@ -60,7 +59,8 @@ def _hop_mistakes(tree: Value, path: Path) -> Iterator[str]:
 
 def _loop(roles: dict[str, Value]) -> Iterator[str]:
     # Only the first hop is reached by its own proxyJump. Each later one is reached through it.
-    first_hops = {name: _hops(role.at("proxyJump"))[:1] for name, role in roles.items()}
+    hops = {name: _hops(role.at("proxyJump")) for name, role in roles.items()}
+    first_hops = {name: [name] if name in way else way[:1] for name, way in hops.items()}
     try:
         TopologicalSorter(first_hops).prepare()
     except CycleError as error:

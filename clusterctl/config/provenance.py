@@ -81,6 +81,9 @@ def differences(first: Resolved, second: Resolved, *, reveal: bool) -> Iterator[
 def _facts(resolved: Resolved) -> Iterator[tuple[Path, Value]]:
     scope = resolved.scope
     yield ("site",), Value(scope.site.body.shown("metadata", "name") if scope.site else None)
-    yield ("cluster",), Value(scope.cluster.body.shown("metadata", "name") if scope.cluster else None)
+    yield (
+        ("cluster",),
+        Value(scope.cluster.body.shown("metadata", "name") if scope.cluster else None),
+    )
     yield ("inventories",), Value.of(scope.inventories)
     yield from ((path, leaf) for path, leaf in resolved.tree.leaves() if leaf.data != {})

@@ -50,4 +50,6 @@ def _value_mistake(value: Value, *, has_metadata: bool) -> str | None:
         return None
     if not (has_metadata and value.text().startswith("ENC[")):
         return f"is not encrypted; run: {ENCRYPT}"
-    return None if value.text().endswith(",type:str]") else "sops did not store it as text; quote it"
+    return (
+        None if value.text().endswith(",type:str]") else "sops did not store it as text; quote it"
+    )

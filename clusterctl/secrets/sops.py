@@ -126,6 +126,9 @@ def _values(plain: Value, file: str) -> Iterator[tuple[str, bytes]]:
         yield key, (value.typed or value.text()).encode()
     for key, value in plain.at("binaryData").entries.items():
         try:
-            yield key, base64.b64decode("".join((value.typed or value.text()).split()), validate=True)
+            yield (
+                key,
+                base64.b64decode("".join((value.typed or value.text()).split()), validate=True),
+            )
         except ValueError:
             raise ConfigError(f"{file}: binaryData.{key}: is not base64") from None

@@ -4,22 +4,38 @@ metadata:
   name: cluster1
 spec:
   site: example
-  slurm: {role: login}
+  inventories: [cluster1]
+  slurm:
+    role: login
+    organization: example
+    defaultAccount: default
+    lookBack: 1h
+    exempt: "@class:service"
   groups:
     defaultSource: class
     sources:
       class: {attribute: class}
----
-apiVersion: clusterctl/v1alpha1
-kind: NodeInventory
-metadata:
-  name: cluster1
-spec:
-  nodes:
-    - nodes: exe[0001-0040]
-      attributes: {class: exe}
-      rack: R02
-      level: "[1-40]"
-      address: 192.0.2.[1-40]
-    - nodes: wlm01
-      rack: R01
+      sets:
+        static:
+          compute: "@class:exe,@class:gpu"
+          canary: exe[0001-0002]
+      # Node sets from a database, on the admin host. nodedb stands for the site's own tool.
+      db:
+        cacheTtl: 5m
+        exec:
+          role: admin
+          map: [nodedb, members, $GROUP]
+          all: [nodedb, nodes]
+          list: [nodedb, groups]
+          reverse: [nodedb, groups, --of, $NODE]
+  bootPaths:
+    - nodes: "@class:exe"
+      path: /srv/pxesrv/boot/el9/exe/ipxe
+    - nodes: "@class:gpu"
+      path: /srv/pxesrv/boot/el9/diskless/ipxe
+      static: true
+  overrides:
+    safety.confirmAbove: 4
+  profiles:
+    maintenance:
+      safety.powerOnBatch: 16
