@@ -70,6 +70,10 @@ def _run(argv: Sequence[str]) -> int:
     )
     with closing(Context(options.choices(), options.consent(), terminal)) as ctx:
         report = ctx.run(invocation.call(ctx))
+        if report.again:
+            from clusterctl.cli.watch import watch
+
+            return watch(report, formatted, terminal)
         try:
             terminal.write(formatted(report))
         finally:

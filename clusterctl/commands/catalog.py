@@ -106,6 +106,11 @@ COMMANDS = {
     "node select": "node:select",
     "secrets check": "secrets:check",
     "secrets list": "secrets:list_secrets",
+    "rollout abort": "rollout:abort",
+    "rollout exec": "rollout:execute",
+    "rollout reboot": "rollout:reboot",
+    "rollout resume": "rollout:resume",
+    "rollout status": "rollout:status",
     "secrets push": "secrets_push:push",
     "slurm account add": "slurm_account:add_account",
     "slurm account coordinator": "slurm_account:coordinator",
@@ -123,11 +128,7 @@ COMMANDS = {
     "slurm user add": "slurm_account:add_user",
     "slurm user default": "slurm_account:default",
     "slurm user list": "slurm_account:list_users",
-    "rollout abort": "rollout:abort",
-    "rollout exec": "rollout:execute",
-    "rollout reboot": "rollout:reboot",
-    "rollout resume": "rollout:resume",
-    "rollout status": "rollout:status",
+    "status": "status:status",
 }
 
 

@@ -24,6 +24,8 @@ class Report(msgspec.Struct, frozen=True):
     exit_code: int = ExitCode.OK
     coloured: Callable[[], str] | None = None
     """Replaces `text` at a terminal. It is printed as it is, so it must escape foreign text."""
+    again: "Callable[[], Report] | None" = None
+    """Waits, and gives the report that follows this one. The command line keeps asking."""
 
     @property
     def rows(self) -> list[Row]:

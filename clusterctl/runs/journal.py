@@ -116,6 +116,10 @@ class Journal:
         with self._guard():
             return self._database.execute(statement, texts).fetchall()
 
+    def try_writing(self) -> None:
+        with self._transaction():
+            self.query(f"PRAGMA user_version = {FORMAT_VERSION}")
+
     def begin(
         self,
         *,

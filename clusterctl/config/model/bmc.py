@@ -112,3 +112,7 @@ class Bmc(Section, frozen=True):
     ipmi: Ipmi = Ipmi()
     vendors: dict[str, Vendor] = field(default_factory=dict)
     pdu: Pdu = Pdu()
+
+    @property
+    def has_credential(self) -> bool:
+        return bool(self.credential) or any(vendor.credential for vendor in self.vendors.values())

@@ -1,0 +1,1 @@
+"""Power, SSH and Slurm in one view."""
