@@ -52,13 +52,21 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _run(argv: Sequence[str]) -> int:
-    from clusterctl.cli.parser import parse
+    from clusterctl.cli.parser import Help, parse
     from clusterctl.cli.terminal import Terminal
     from clusterctl.context import Context
     from clusterctl.output.formats import FOR_PEOPLE, formatter
 
+    if argv and argv[0] == "__complete":
+        from clusterctl.cli.completion import answer
+
+        Terminal().write(answer(*argv[1:3]))
+        return 0
     invocation = parse(argv)
-    if invocation is None:
+    if isinstance(invocation, Help):
+        from clusterctl.cli.help import help_text
+
+        Terminal().write(help_text(invocation.name))
         return 0
     options = invocation.options
     formatted = formatter(options.output)

@@ -15,20 +15,30 @@ TAKING_A_VALUE = ("--config", "--context", "--profile", "--set", "--fanout", "--
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GlobalOptions:
     config: Annotated[
-        tuple[str, ...], Parameter(help="Also read this file or directory. Repeatable.")
+        tuple[str, ...],
+        Parameter(metavar="PATH", help="Also read this file or directory. Repeatable."),
     ] = ()
     no_default_config: Annotated[
         bool, Parameter(help="Skip /etc/clusterctl and ~/.config/clusterctl.")
     ] = False
-    context: Annotated[str | None, Parameter(help="The context to act on.")] = None
-    profile: Annotated[str | None, Parameter(help="Apply this profile's overrides.")] = None
+    context: Annotated[str | None, Parameter(metavar="NAME", help="The context to act on.")] = None
+    profile: Annotated[
+        str | None, Parameter(metavar="NAME", help="Apply this profile's overrides.")
+    ] = None
     set: Annotated[
         tuple[str, ...],
-        Parameter(help="Override one setting, as PATH=VALUE. Repeatable.", json_list=False),
+        Parameter(metavar="PATH=VALUE", help="Override one setting. Repeatable.", json_list=False),
     ] = ()
-    fanout: Annotated[int | None, Parameter(help="How many nodes to work on at once.")] = None
+    fanout: Annotated[
+        int | None, Parameter(metavar="N", help="How many nodes to work on at once.")
+    ] = None
     output: Annotated[
-        str, Parameter(alias="-o", help="table, wide, json, yaml, csv, nodeset, name, jq=PROGRAM.")
+        str,
+        Parameter(
+            alias="-o",
+            metavar="FORMAT",
+            help="table, wide, json, yaml, csv, nodeset, name, jq=PROGRAM.",
+        ),
     ] = "table"
     dry_run: Annotated[bool, Parameter(help="Make every check, and change nothing.")] = False
     yes: Annotated[bool, Parameter(alias="-y", help="Do not ask.")] = False

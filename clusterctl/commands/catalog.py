@@ -4,6 +4,7 @@ A command is a function whose first parameter is the Context. It returns a Repor
 reads, and a Plan if it changes something. A parameter called `command` takes what follows `--`.
 """
 
+import inspect
 from collections.abc import Callable
 from importlib import import_module
 
@@ -64,6 +65,7 @@ COMMANDS = {
     "config schema": "config:schema",
     "config show": "config:view",
     "config use-context": "config:use_context",
+    "completion": "clusterctl.cli.completion:completion",
     "config validate": "config:validate",
     "config view": "config:view",
     "copy": "copy:copy",
@@ -129,6 +131,12 @@ COMMANDS = {
     "slurm user default": "slurm_account:default",
     "slurm user list": "slurm_account:list_users",
     "status": "status:status",
+    "rollout abort": "rollout:abort",
+    "rollout exec": "rollout:execute",
+    "rollout reboot": "rollout:reboot",
+    "rollout resume": "rollout:resume",
+    "rollout status": "rollout:status",
+    "version": "version:version",
 }
 
 
@@ -137,3 +145,20 @@ def load(name: str) -> Command:
     qualified = module if module.startswith("clusterctl.") else f"clusterctl.commands.{module}"
     command: Command = getattr(import_module(qualified), function)
     return command
+
+
+def children(group: str) -> list[str]:
+    """The words that may follow the name of a group or a command. "" is the top."""
+    splits = (name.rpartition(" ") for name in (*GROUPS, *COMMANDS))
+    return sorted({word for parent, _, word in splits if parent == group})
+
+
+def parameters(name: str) -> dict[str, inspect.Parameter]:
+    """A command's own parameters, without the Context."""
+    return dict(list(inspect.signature(load(name), eval_str=True).parameters.items())[1:])
+
+
+def summary(name: str) -> str:
+    """The first paragraph of the help of a command or a group."""
+    text = GROUPS.get(name) or inspect.getdoc(load(name)) or ""
+    return " ".join(text.partition("\n\n")[0].split())

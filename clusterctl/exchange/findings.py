@@ -1,6 +1,7 @@
 """What a reader finds in a foreign file, held to the rules of an inventory."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -87,8 +88,10 @@ class Findings:
                 attributes[label] = text
             elif field == "macs":
                 fields[field] = list(dict.fromkeys([*fields.get(field, ()), *_macs(text)]))
-            elif fields.setdefault(field, text) != text:
+            elif field in fields:
                 raise UsageError(f'"{fields[field]}" and "{text}" are both given as the {field}')
+            else:
+                fields[field] = _level(text) if field == "level" else text
         self._refuse_contradiction(place, names, fields | attributes)
         self._entries.append(Value.of({"nodes": nodes, "attributes": attributes, **fields}, place))
         return names
@@ -117,6 +120,15 @@ class Findings:
         if problems or not inventory.nodes:
             raise ConfigError(*problems or [f"{file}: names no node"])
         return inventory
+
+
+def _level(text: str) -> str:
+    """A spreadsheet may write 3 as 3.0, and a broken formula as #REF!."""
+    text = unicodedata.normalize("NFKC", text)
+    if not any(map(str.isdigit, text)) or text.startswith("#"):
+        raise UsageError(f'"{text}" is not a height in a rack')
+    number = re.fullmatch(r"[0-9]+([.,][0-9]+)?([eE]\+0[0-2])?", text)
+    return text if not number or text.isdigit() else f"{float(text.replace(',', '.')):g}"
 
 
 def _macs(text: str) -> list[str]:

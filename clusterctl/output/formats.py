@@ -94,3 +94,4 @@ _FORMATS: dict[str, Formatter] = {
     "nodeset": lambda report: one_line(fold(_names(report))) + "\n",
     "name": lambda report: "".join(one_line(name) + "\n" for name in _names(report)),
 }
+FORMAT_NAMES = (*_FORMATS, "jq=")

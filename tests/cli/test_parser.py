@@ -1,14 +1,14 @@
 import pytest
 
+from clusterctl.cli.help import help_text
 from clusterctl.cli.parser import parse
 from clusterctl.commands import catalog
 from clusterctl.errors import UsageError
 
 
 @pytest.mark.parametrize("name", catalog.COMMANDS)
-def test_every_command_has_help_with_an_example(name, capsys):
-    assert parse([*name.split(), "--help"]) is None
-    assert "Example: " in capsys.readouterr().out
+def test_every_command_has_help_with_an_example(name):
+    assert "Example: " in help_text(parse([*name.split(), "--help"]).name)
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,7 @@ def test_options_after_the_dashes_belong_to_the_remote_command():
         ("exec -n n1 yum -y install", "after --"),
         ("node list -n a -n b", "multiple times"),
         ("node list -n a b", "given once"),
+        ("bmc power -n n1", "needs one of these commands: .*off"),
         ("node lst", 'did you mean "list"'),
     ],
 )

@@ -55,6 +55,7 @@ EXE03,R1,3,10.0.0.3,10.1.0.3,aabb.cc00.0003,${S3}
     [
         SHEET,
         SHEET.replace(",", ";"),
+        SHEET.replace("R1,1,", "R1,1.0,").replace("R1,2,", "R1,2E+00,"),
         SHEET.replace(",", "\t"),
         SHEET.replace(",", " , "),
         "\ufeff" + SHEET.replace("\n", "\r\n"),
@@ -97,6 +98,7 @@ def test_a_spreadsheet_reads_the_same_however_it_was_saved(imported, saved):
         ('node,note\nn1,"a\nn2,b\n', "row 2: check its quotes"),
         ("node\nn1\nn01\n", 'row 3: nodes: "n01" is the host that .*row 2'),
         ("node\nn[1-9999999]\n", "row 2: a node set may hold at most"),
+        ("node,u\nn1,#REF!\n", 'row 2: "#REF!" is not a height'),
         ("node\n", "names no node"),
         ("node\nn1\n".encode("utf-16"), "save it as UTF-8"),
     ],
