@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from clusterctl.config.model import nodes as model
     from clusterctl.config.model.settings import Settings
     from clusterctl.config.project import ProjectFile
+    from clusterctl.jobs.desk import Desk
     from clusterctl.nodes.naming import Names
     from clusterctl.nodes.protection import Protection
     from clusterctl.provision.services import Provisioning
@@ -89,18 +90,6 @@ class Context:
             profile = os.environ.get("CLUSTERCTL_PROFILE")
         scope = self.contexts.choose(choices.context)
         return Resolved(self.configuration, scope, profile, choices.assignments, self._project)
-
-    def with_project(self) -> Context:
-        """This context with the layer of `clusterctl-jobs.yaml`, for the `job` commands."""
-        from clusterctl.config import project
-
-        other = Context(self.choices, self.consent, self.console)
-        other.configuration = self.configuration
-        other._project = [
-            project.read(path, self.configuration.cache_key) for path in project.find()
-        ]
-        self.cleanup.callback(other.close)
-        return other
 
     @property
     def name(self) -> str:
@@ -274,6 +263,26 @@ class Context:
         host = self.ssh.role(role)
         clients = Clients(lambda script: self.ssh.run(host, ["sh"], stdin=script))
         return Slurm(clients, self.machines, lambda: self.selector.select(exempt) if exempt else ())
+
+    def jobs(self, file: str | None = None) -> Desk:
+        """From here on the settings include `clusterctl-jobs.yaml`, or `file` in its place."""
+        from clusterctl.config import project
+        from clusterctl.jobs.desk import Desk
+        from clusterctl.jobs.hosts import Host, RoleHost, ThisMachine
+        from clusterctl.jobs.records import Records
+
+        def host_of(role: str) -> Host:
+            return RoleHost(self.ssh, role) if role else ThisMachine(self.cleanup)
+
+        def canonical(name: str) -> str:
+            return self.machines.canonical(name)
+
+        paths = project.find(self.console.warn) if file is None else [Path(file).absolute()]
+        self._project = [project.read(path, self.configuration.cache_key) for path in paths]
+        vars(self).pop("resolved", None)
+        _ = self.settings
+        records = Records(self.name, self.console)
+        return Desk(self.resolved.tree.at("jobs"), host_of, records, canonical, self.console)
 
     def host_keys(self) -> HostKeys:
         from clusterctl.ssh.host_keys import HostKeys

@@ -1,6 +1,7 @@
 """A project's `clusterctl-jobs.yaml`. Only the `job` commands read it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -35,14 +36,13 @@ def jobs_schema() -> Schema:
     return child(schema_of(MERGED), "jobs")
 
 
-def find() -> list[Path]:
+def find(warn: Callable[[str], None]) -> list[Path]:
     """The project's file, then the working directory's."""
-    here = Path.cwd()
-    if named := os.environ.get(VARIABLE):
-        first = Path(os.path.expanduser(named)).absolute()
-        if not first.is_file():
-            raise ConfigError(f"${VARIABLE} names {first}, which is not a file")
-    else:
+    here, named = Path.cwd(), os.environ.get(VARIABLE, "")
+    first = Path(os.path.expanduser(named)).absolute()
+    if not first.is_file():
+        if named:
+            warn(f"Ignoring ${VARIABLE}: {first} is not a file")
         root = next((up for up in (here, *here.parents) if (up / ".git").exists()), here)
         first = root / FILE_NAME
     found = {path.resolve(): path for path in (first, here / FILE_NAME) if os.path.lexists(path)}

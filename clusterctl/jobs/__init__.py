@@ -1,0 +1,1 @@
+"""Runs a command through a scheduler, with settings from the configuration."""
