@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from clusterctl.demo.cluster import Cluster
 from tests.harness import Clusterctl
+from tests.in_process import InProcess
 from tests.lab.hosts import running_hosts
 from tests.lab.programs import PATH, ROOT
 from tests.lab.slurm import running_slurm
@@ -45,6 +46,12 @@ def clusterctl(home, tmp_path):
     directory = tmp_path / "site"
     directory.mkdir()
     return Clusterctl(directory, os.environ | {"CLUSTERCTL_CONFIG": str(directory)})
+
+
+@pytest.fixture
+def cli(clusterctl, monkeypatch, capfd):
+    """Like `clusterctl`, on the same directory, without the cost of a process."""
+    return InProcess(clusterctl, monkeypatch, capfd)
 
 
 @pytest.fixture(scope="session")

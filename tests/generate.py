@@ -3,12 +3,16 @@
 from pathlib import Path
 
 from clusterctl.config.schema_source import schema_files
+from tests.field_reference import field_reference
 
 ROOT = Path(__file__).parents[1]
 
 
 def generated_files():
-    return {ROOT / "schemas" / name: text for name, text in schema_files().items()}
+    schemas = schema_files()
+    files = {ROOT / "schemas" / name: text for name, text in schemas.items()}
+    files[ROOT / "docs/fields.md"] = field_reference(schemas)
+    return files
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from typing import Any
 from clusterctl import nodeset
 from clusterctl.config.documents import Document
 from clusterctl.errors import ConfigError, UsageError
-from clusterctl.nodes.entries import build_inventory, mac_address
+from clusterctl.nodes.entries import build_inventory
+from clusterctl.nodes.identifiers import mac_address
 from clusterctl.nodes.inventory import Inventory
 from clusterctl.value import Value
 

@@ -8,7 +8,6 @@ from clusterctl import nodeset
 from clusterctl.config.documents import Document
 from clusterctl.errors import ConfigError
 from clusterctl.nodes.identifiers import Identifiers
-from clusterctl.nodes.identifiers import mac_address as mac_address
 from clusterctl.nodes.inventory import Inventory, Node, unpadded
 from clusterctl.nodeset import NodeSetError
 from clusterctl.value import Value

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from clusterctl.errors import Refused
-from clusterctl.nodes.entries import mac_address
+from clusterctl.nodes.identifiers import mac_address
 from clusterctl.nodes.machines import Machines
 from clusterctl.nodeset import fold, ip_address
 from clusterctl.provision.dhcp.declaration import Declaration

@@ -12,7 +12,7 @@ class Match(Section, frozen=True):
     prefixes: tuple[str, ...] = ()
     """The name starts with one of these."""
     pattern: str = ""
-    """A regular expression that matches the whole short name."""
+    """A regular expression that matches the whole short name. With `prefixes`, both must hold."""
 
 
 class NamingRule(Section, frozen=True):
@@ -41,7 +41,7 @@ class ExecSource(Section, frozen=True):
     map: Argv
     """Prints the nodes of `$GROUP`."""
     all: Argv | None = None
-    """Prints every node."""
+    """Prints every node, for `@SOURCE:*`."""
     list: Argv | None = None
     """Prints the names of the groups."""
     reverse: Argv | None = None

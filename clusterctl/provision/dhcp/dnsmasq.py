@@ -2,7 +2,7 @@
 
 import re
 
-from clusterctl.nodes.entries import mac_address
+from clusterctl.nodes.identifiers import mac_address
 from clusterctl.provision.dhcp.declaration import Declaration, Entry, Include
 
 _BEFORE_COMMENT = re.compile(r'(?:"[^"]*"|[^#]|(?<=\S)#)*+')

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from clusterctl.nodes.entries import mac_address
+from clusterctl.nodes.identifiers import mac_address
 from clusterctl.provision.dhcp.declaration import Declaration, DhcpError, Entry, Include
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
