@@ -247,10 +247,9 @@ class Context:
     def ssh(self) -> Ssh:
         from clusterctl.ssh.client import Ssh
 
-        settings = self.settings
-        return Ssh(
-            settings.ssh, settings.fanout, settings.hosts, settings.default_user, self.machines
-        )
+        ssh = Ssh(self.settings, self.machines, self.console)
+        self.cleanup.callback(ssh.close)
+        return ssh
 
     @cached_property
     def slurm(self) -> Slurm:

@@ -27,6 +27,15 @@ def cache_dir() -> Path:
     return _xdg("XDG_CACHE_HOME", ".cache")
 
 
+def runtime_dir() -> Path:
+    """For sockets, which mean nothing on another machine that shares the home directory."""
+    base = Path(os.environ.get("XDG_RUNTIME_DIR", ""))
+    # After `su`, the variable still names the other user's directory.
+    if base.is_absolute() and base.is_dir() and base.stat().st_uid == os.geteuid():
+        return base / "clusterctl"
+    return state_dir() / f"run-{os.uname().nodename.partition('.')[0]}"
+
+
 def private_dir(path: Path) -> Path:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path

@@ -1,7 +1,7 @@
 """A remote command, and what comes back from it."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 import msgspec
@@ -12,6 +12,8 @@ from clusterctl.output.text import decoded
 Stream = Literal["stdout", "stderr"]
 Sink = Callable[[Stream, bytes], None]
 """Takes output as it arrives."""
+Input = bytes | Iterable[bytes]
+"""Chunks are read once, in another thread, and only after the command was sent."""
 
 
 class Destination(msgspec.Struct, frozen=True):
@@ -20,17 +22,23 @@ class Destination(msgspec.Struct, frozen=True):
     port: int | None = None
     role: str = ""
     """The role whose settings apply. Empty for a node."""
+    proxy_jump: str = ""
+    """Comma-separated roles and hosts to go through. Empty: what ssh_config says."""
+    identity: str = ""
+    """A private key file, offered before any that ssh_config names."""
+    host_key: str = ""
+    """`TYPE BASE64`: the only key that is trusted for this call. Nothing is recorded or kept."""
 
 
 class Command(msgspec.Struct, frozen=True):
     line: str
     """What the remote shell is given."""
-    stdin: bytes = b""
+    stdin: Input = b""
     timeout: float | None = None
 
     @classmethod
     def of(
-        cls, argv: Sequence[str], *, stdin: bytes = b"", timeout: float | None = None
+        cls, argv: Sequence[str], *, stdin: Input = b"", timeout: float | None = None
     ) -> "Command":
         """A command whose arguments arrive exactly as they are here."""
         return cls(shlex.join(argv), stdin, timeout)

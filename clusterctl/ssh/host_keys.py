@@ -9,7 +9,7 @@ from clusterctl.nodeset import NodeSetError
 from clusterctl.ssh import host_key_file
 from clusterctl.ssh.client import Ssh
 from clusterctl.ssh.command import Destination
-from clusterctl.ssh.known_hosts import HostKey, KnownHosts, lookup_name, without_port
+from clusterctl.ssh.known_hosts import HostKey, KnownHosts, without_port
 
 
 class HostKeys:
@@ -19,12 +19,8 @@ class HostKeys:
 
     def _place(self, to: Destination) -> tuple[str, Sequence[str]]:
         """The name under which a host is looked up, and the files that may be changed."""
-        options = self._ssh._config.options(to)
-        default = lookup_name(options["hostname"][0], int(options["port"][0]))
-        name = options.get("hostkeyalias", [default])[0].lower()
-        if site_file := self._ssh._settings.known_hosts_file:
-            return name, [site_file]
-        return name, options["userknownhostsfile"][0].split()
+        route = self._ssh.route(to)
+        return route.key_name, route.own_key_files
 
     def check(self, destinations: Iterable[Destination]) -> list[str]:
         """Refuse now what `forget` or `record` would refuse. Returns the files that they write."""

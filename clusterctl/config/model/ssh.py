@@ -76,6 +76,12 @@ class Ssh(Section, frozen=True):
     """OpenSSH's scp."""
     port: Port | None = None
     """The SSH port of nodes. Unset: what ssh_config says."""
+    proxy_jump: str = ""
+    """The way to nodes: comma-separated roles or qualified hosts, as in a role's `proxyJump`."""
+    transport: Literal["auto", "paramiko", "openssh"] = "auto"
+    """`auto` is paramiko, and OpenSSH for the hosts that need something only it has."""
+    keep_connections: Duration = Duration("2m")
+    """How long a background process keeps an unused connection open. `0s` keeps none."""
     connect_by: Literal["name", "address"] = "name"
     """Reach a node by its host name, or by its inventory address where it has one."""
 

@@ -1,0 +1,1 @@
+"""The fast transport: paramiko, in this process."""

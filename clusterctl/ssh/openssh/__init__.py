@@ -1,0 +1,1 @@
+"""The transport for everything else: an ssh process that holds the connection."""
