@@ -288,6 +288,12 @@ class Context:
 
         return HostKeys(self.ssh, self.machines)
 
+    def armed_notes(self, nodes: Sequence[str]) -> list[str]:
+        """What the preview of a power-on or a restart says about nodes that were left armed."""
+        services = self.settings.services
+        has_server = services.pxesrv.role or services.http.ipxe_path or services.tftp.role
+        return self.provisioning.armed_notes(nodes) if has_server else []
+
     @cached_property
     def provisioning(self) -> Provisioning:
         from clusterctl.provision.services import Provisioning

@@ -166,6 +166,7 @@ def _plan(
 
         notes = [f"Leaving out {gap}" for gap in explained(power.bmcs.gaps)]
         notes += pace.describe(len(admitted)) if pace else []
+        notes += [] if action in ("off", "soft") else ctx.armed_notes(admitted)
         return Work(act, per_node("state", "changed", "verified"), notes)
 
     stops = action != "on"

@@ -9,7 +9,7 @@ from clusterctl.commands.logs import Lines, log_report
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
 from clusterctl.errors import ConfigError, Status
-from clusterctl.output.report import Report, Row
+from clusterctl.output.report import Report
 from clusterctl.runs.outcome import Outcome, per_node
 from clusterctl.runs.plan import Plan, Work
 
@@ -169,7 +169,10 @@ def _status(ctx: Context, server: "BootServer", nodes: str | None) -> Report:
     from clusterctl.provision.addresses import Gap
     from clusterctl.provision.boot.changes import details
 
-    selected = ctx.select_if_given(nodes)
+    if not (selected := ctx.select_if_given(nodes)):
+        armed = server.armed(ctx.machines.inventory.nodes)
+        rows = [{"node": node, **details(server, node, own)} for node, own in armed.items()]
+        return Report(rows, ("node", *_COLUMNS), summary="" if rows else "No node is armed.")
     slots = server.read()
 
     def outcome(node: str) -> Outcome:
@@ -178,11 +181,7 @@ def _status(ctx: Context, server: "BootServer", nodes: str | None) -> Report:
         except Gap as gap:
             return Outcome(node, Status.FAILED, str(gap))
 
-    if selected:
-        return per_node(*_COLUMNS)([outcome(node) for node in selected])
-    rows: list[Row] = [outcome(node).row() for node in ctx.machines.inventory.nodes]
-    armed = [row for row in rows if row.get("armed")]
-    return Report(armed, ("node", *_COLUMNS), summary="" if armed else "No node is armed.")
+    return per_node(*_COLUMNS)([outcome(node) for node in selected])
 
 
 def _log(ctx: Context, server: "BootServer", nodes: str | None, lines: int) -> Report:

@@ -1,12 +1,13 @@
 """Builds the parts of provisioning for one context, each on first use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from clusterctl.config.model.settings import Settings
-from clusterctl.errors import ConfigError
+from clusterctl.errors import ClusterctlError, ConfigError, Unreachable
 from clusterctl.nodes.machines import Machines
 from clusterctl.provision.addresses import Addresses
+from clusterctl.provision.boot.changes import describe
 from clusterctl.provision.boot.layouts import GrubLinks, IpxeScripts, Layout, PxesrvLinks
 from clusterctl.provision.boot.rules import BootRules
 from clusterctl.provision.boot.server import BootServer
@@ -71,6 +72,19 @@ class Provisioning:
     @cached_property
     def grub(self) -> BootServer:
         return self.server(GrubLinks(self._services.tftp))
+
+    def armed_notes(self, nodes: Sequence[str]) -> list[str]:
+        """For the preview of a power-on or a restart, which a dead boot server must not stop."""
+        notes: list[str] = []
+        silent: set[str] = set()
+        for layout in (each for each in self.layouts if each.role not in silent):
+            try:
+                notes += describe(self.server(layout).armed(nodes), "ARMED: a network boot runs")
+            except ClusterctlError as error:
+                if isinstance(error, Unreachable):
+                    silent.add(layout.role)
+                notes.append(f"services.{layout.service} did not tell who is armed: {error}")
+        return notes
 
     def server(self, layout: Layout) -> BootServer:
         if not layout.directory.startswith("/"):

@@ -12,7 +12,7 @@ OWN = "/proc/self/fd/7"
 _SESSION = """#!/bin/sh
 set -- $SSH_CONNECTION
 HOME={hosts}/$3
-export SYSFS_PATH=$HOME/sys
+export SYSFS_PATH=$HOME/sys CLUSTERCTL_CLAIM_DIR=$HOME
 mkdir -p "$HOME" && cd "$HOME" && exec 7<. || exit
 echo "$2" >>"$HOME.sessions"
 PATH=$HOME/bin:{hosts}/bin:$PATH:/usr/sbin exec sh -c "$SSH_ORIGINAL_COMMAND"

@@ -140,3 +140,10 @@ def test_sync_pulls_and_list_shows_the_result(pxesrv, clusterctl, tmp_path):
     git("-C", origin, "commit", "-m", "second")
     assert clusterctl("boot", "sync", "-y", "-o", "json").json()["changed"]
     assert clusterctl("boot", "list", "-o", "name").out == f"{pxesrv}/boot/el9.ipxe\n"
+
+
+def test_a_dead_boot_server_does_not_stop_a_power_on(demo):
+    dead = ("hosts.boot.host=127.70.9.9", "services.pxesrv.role=boot")
+    result = demo("bmc", "power", "on", "exe1", "-y", *(f"--set={each}" for each in dead))
+    assert result.code == 0
+    assert "did not tell who is armed" in result.err

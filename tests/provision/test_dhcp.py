@@ -69,7 +69,9 @@ def test_keys_are_neither_shown_nor_cached(server, clusterctl, home):
     assert b"c2VjcmV0" not in stored + shown.encode()
 
 
-def test_a_missing_or_circular_include_is_an_error(server, clusterctl):
+def test_an_unusable_include_is_an_error(server, clusterctl):
+    (server / "racks.conf").write_text(f"# racks{RACKS}".replace("\n", "\r"))
+    assert "CR alone" in clusterctl("dhcp", "hosts").err
     (server / "racks.conf").write_text(f'include "{server}/dhcpd.conf";')
     assert "includes itself" in clusterctl("dhcp", "hosts").err
     (server / "racks.conf").unlink()

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from clusterctl.provision.addresses import Addresses, Gap, for_each
@@ -49,6 +50,14 @@ class BootServer:
         """Look once. The result tells for any node what it is armed with."""
         entries = self._directory.survey().entries
         return lambda node: self._slots(self.names(node), entries)
+
+    def armed(self, nodes: Iterable[str]) -> dict[str, list[Slot]]:
+        """Those of `nodes` that are armed. One without an address cannot be."""
+        slots, found = self.read(), {}
+        for node in nodes:
+            with suppress(Gap):
+                found[node] = slots(node)
+        return {node: own for node, own in found.items() if own}
 
     def scripts(self) -> list[str]:
         """The files that a node could be given."""

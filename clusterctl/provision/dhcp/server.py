@@ -99,6 +99,8 @@ class DhcpServer:
         return [file for file in files if file[0] == asked or _is_read(file[0], include.suffixes)]
 
     def _parse(self, text: str, path: str, include: Include) -> list[Entry]:
+        if text.count("\r") > 1 and "\n" not in text.strip():
+            raise DhcpError(f"{path}: its lines end in CR alone, so the server sees one line")
         if self._settings.format == "dnsmasq":
             return dnsmasq.parse(text, path, hosts_only=include.hosts_only)
         return isc.parse(text, path)

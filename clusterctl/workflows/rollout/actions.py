@@ -15,6 +15,7 @@ Kind = Callable[[Context, Action, Sequence[str]], list[Step]]
 KINDS = {
     "exec": f"{__name__}:command_steps",
     "reboot": f"{__name__}:reboot_steps",
+    "reinstall": "clusterctl.workflows.reinstall.rolling:steps",
 }
 
 

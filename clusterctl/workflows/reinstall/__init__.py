@@ -1,0 +1,1 @@
+"""Takes nodes from arming, through a network boot, to a new and configured installation."""

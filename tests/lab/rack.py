@@ -1,0 +1,95 @@
+"""Machines to reinstall: a simulated BMC each, and a real sshd whose answers a test can set."""
+
+from contextlib import closing, contextmanager
+
+from clusterctl.demo import keys
+from clusterctl.demo.machines import Listener, Machine
+from clusterctl.demo.redfish import BmcServer
+from tests.lab.hosts import SERVER
+from tests.lab.sshd import ADDRESSES, USER, make_key
+
+# What each kind of system answers: its root, its uptime, and the age of its root.
+SYSTEMS = {
+    "untouched": ("xfs /dev/sda2", 9000, 90000),
+    "old disk": ("xfs /dev/sda2", 0, 90000),
+    "installer": ("ext4 /dev/mapper/live-rw", 0, 0),
+    "new": ("xfs /dev/sda2", 0, 0),
+}
+
+
+class _Machine(Machine):
+    def power_on(self):
+        was_off = not self.powered
+        super().power_on()
+        if was_off:
+            self.on_boot(self)
+
+
+class Rack:
+    def __init__(self, directory, hosts, count):
+        self.hosts = hosts
+        self.known_hosts = directory / "known_hosts"
+        self.old_key = make_key(directory / "old_key")
+        self.bmcs = BmcServer(keys.certificate(directory / "bmc.pem"), "admin", "password")
+        self.machines = {
+            f"n{n}": _Machine(f"n{n}", "R1", n, ADDRESSES[n - 1], f"127.71.0.{n}")
+            for n in range(1, count + 1)
+        }
+        self.on_boot = lambda machine: None
+        lines = [f"[{SERVER}]:{hosts.sshd.port} {hosts.sshd.host_key}\n"]
+        for machine in self.machines.values():
+            machine.on_boot = lambda booted: self.on_boot(booted)
+            lines.append(f"[{machine.address}]:{hosts.sshd.port} {self.old_key}\n")
+            self.runs(machine.name, "untouched")
+        self.known_hosts.write_text("".join(lines))
+        hosts.program("findmnt", 'cut -d, -f1 "$HOME/system"')
+        hosts.program(
+            "cut", '[ "$3" != /proc/uptime ] || set -- -d, -f2 "$HOME/system"\n/bin/cut "$@"'
+        )
+        birth = 'echo $(($(date +%s) - 1 - $(cut -d, -f3 "$HOME/system")))'
+        hosts.program("stat", f'if [ "$2" = %W ]; then {birth}; else exec /bin/stat "$@"; fi')
+
+    def runs(self, node, system):
+        folder = self.hosts.folder(self.machines[node].address)
+        (folder / "system.new").write_text(",".join(map(str, SYSTEMS[system])) + "\n")
+        (folder / "system.new").replace(folder / "system")
+
+    def key_of(self, node):
+        start = f"[{self.machines[node].address}]:"
+        lines = self.known_hosts.read_text().splitlines()
+        return next((line.split(" ", 1)[1] for line in lines if line.startswith(start)), None)
+
+    def boots(self):
+        return {name: m.booted_from for name, m in self.machines.items() if m.booted_from}
+
+    def site(self, clusterctl, boot_path, **services):
+        nodes = [
+            {
+                "nodes": m.name,
+                "address": m.address,
+                "bmcAddress": m.bmc_address,
+                "macs": [f"52:54:00:00:00:{m.level:02}"],
+                "bootPath": boot_path,
+            }
+            for m in self.machines.values()
+        ]
+        settings = self.hosts.settings()
+        settings["ssh"]["knownHostsFile"] = str(self.known_hosts)
+        clusterctl.environment["BMC_PASSWORD"] = "password"
+        clusterctl.site(
+            nodes,
+            credentials={"bmc": {"username": "admin", "password": {"fromEnv": "BMC_PASSWORD"}}},
+            bmc={"credential": "bmc", "order": ["redfish"], "redfish": {"port": self.port}},
+            safety={"powerOnBatch": 2, "powerOnStagger": "0s"},
+            services={"reinstall": {"user": USER, "pollInterval": "500ms"}, **services},
+            **settings,
+        )
+
+
+@contextmanager
+def running_rack(directory, hosts, count):
+    rack = Rack(directory, hosts, count)
+    by_address = {machine.bmc_address: machine for machine in rack.machines.values()}
+    with closing(Listener(by_address, rack.bmcs.serve)) as listener:
+        rack.port = listener.port
+        yield rack

@@ -1,0 +1,235 @@
+import signal
+import subprocess
+
+import pytest
+
+from clusterctl.workflows.reinstall.freshness import judge
+from tests.harness import document, finish
+from tests.lab.hosts import OWN, SERVER
+from tests.lab.programs import require, wait_until
+from tests.lab.rack import running_rack
+from tests.lab.sops import make_age_key
+
+REINSTALL = ("provision", "reinstall", "-y", "-o", "json")
+SUFFIX = ".static"
+
+
+@pytest.fixture
+def root(hosts):
+    root = hosts.folder(SERVER) / "pxesrv"
+    (root / "boot").mkdir(parents=True)
+    (root / "boot/el9").write_text("#!ipxe\n")
+    return root
+
+
+@pytest.fixture
+def rack(hosts, clusterctl, root, tmp_path):
+    recipient = make_age_key(tmp_path / "age.key")
+    age = [require("age"), "-r", recipient, "-o", tmp_path / "munge.age"]
+    subprocess.run(age, input=b"munge key", check=True)
+    desk = document("Workstation", spec={"identities": [str(tmp_path / "age.key")]})
+    clusterctl.write("desk.yaml", desk)
+    hosts.program("cinc-solo", 'cat munge.key >>"$HOME/converged"')
+    secrets = [{"target": f"{OWN}/munge.key", "source": str(tmp_path / "munge.age")}]
+    pxesrv = {"root": str(root), "bootPath": f"{root}/boot", "logPath": f"{root}/boot/log"}
+    with running_rack(tmp_path, hosts, 6) as rack:
+        rack.site(
+            clusterctl,
+            "el9",
+            pxesrv={"role": "server", "staticSuffix": SUFFIX, **pxesrv},
+            cinc={
+                "soloConfigPath": f"{OWN}/solo",
+                "url": "http://cinc.invalid/a",
+                "secrets": secrets,
+            },
+        )
+        yield rack
+
+
+def armed(root):
+    return sorted(f"n{p.name.split('.')[3]}" for p in root.iterdir() if p.is_symlink())
+
+
+def converged(rack, node):
+    path = rack.hosts.folder(rack.machines[node].address) / "converged"
+    return path.read_text() if path.exists() else None
+
+
+def installs(rack, root, system="new"):
+    """Machines use up their link, as pxesrv has it, and then run `system`."""
+
+    def boot(machine):
+        (root / machine.address).unlink(missing_ok=True)
+        rack.runs(machine.name, system)
+
+    rack.on_boot = boot
+
+
+def make_persistent(root, *nodes):
+    for node in nodes:
+        (root / f"127.70.0.{node[1]}{SUFFIX}").symlink_to(root / "boot/el9")
+
+
+def await_looks(rack, node, count=2):
+    address = rack.machines[node].address
+    before = len(rack.hosts.sessions(address))
+    wait_until(lambda: len(rack.hosts.sessions(address)) >= before + count, "looks at the node")
+
+
+def test_start_then_status_then_wait(rack, root, clusterctl):
+    result = clusterctl(*REINSTALL, "n[1-3]")
+    assert (result.code, set(result.by_node("stage").values())) == (0, {"reinstalling"})
+    assert rack.boots() == {"n1": ["Pxe"], "n2": ["Pxe"], "n3": ["Pxe"]}
+    assert armed(root) == ["n1", "n2", "n3"]
+    assert (rack.key_of("n3"), rack.key_of("n4")) == (None, rack.old_key)
+    assert "n[2-3] ARMED" in clusterctl("bmc", "power", "reset", "n[2-4]", "--dry-run").err
+
+    for node, system in (("n1", "new"), ("n2", "installer"), ("n3", "old disk")):
+        rack.runs(node, system)
+    stages = clusterctl("provision", "status", "-o", "json").by_node("stage")
+    assert stages == {"n1": "installed", "n2": "installing", "n3": "old system"}
+    assert rack.key_of("n1") is None
+
+    patience = "services.reinstall.timeout=1ms"
+    result = clusterctl("provision", "wait", "n[1-3]", "-y", "-o", "json", "--set", patience)
+    assert result.by_node() == {"n1": "ok", "n2": "timeout", "n3": "timeout"}
+    assert [rack.key_of(f"n{n}") for n in (1, 2, 3)] == [rack.hosts.sshd.host_key, None, None]
+    assert [converged(rack, f"n{n}") for n in (1, 2, 3)] == ["munge key", None, None]
+    assert armed(root) == []
+
+
+def test_a_gap_or_a_dry_run_touches_nothing(rack, root, clusterctl, tmp_path):
+    assert clusterctl(*REINSTALL, "n1", "--wait", "--dry-run").code == 0
+    assert clusterctl(*REINSTALL, "n1", "--boot-path", "el8").code == 2
+    (tmp_path / "munge.age").unlink()
+    assert clusterctl(*REINSTALL, "n1", "--wait").code == 2
+    assert (armed(root), rack.bmcs.requests, rack.key_of("n1")) == ([], [], rack.old_key)
+
+
+def test_a_failing_bmc_disarms_all_that_were_not_reset(rack, root, clusterctl, monkeypatch):
+    answer = rack.bmcs.answer
+
+    def refuse_n4(machine, method, *rest):
+        return (
+            (400, None)
+            if (machine.name, method) == ("n4", "POST")
+            else answer(machine, method, *rest)
+        )
+
+    monkeypatch.setattr(rack.bmcs, "answer", refuse_n4)
+    result = clusterctl(*REINSTALL, "@all")
+    assert result.code == 1
+    assert list(result.by_node().values()) == ["ok", "ok", "ok", "failed", "skipped", "skipped"]
+    assert armed(root) == list(rack.boots()) == ["n1", "n2", "n3"]
+    assert rack.machines["n4"].boot_target in (None, "None")
+    assert rack.key_of("n4") == rack.key_of("n6") == rack.old_key
+    assert "Reinstalling: n[1-3]" in result.err
+    assert (
+        "Disarmed: n[4-6]\n  To try again: clusterctl provision reinstall -n 'n[4-6]'" in result.err
+    )
+
+
+def test_ctrl_c_between_batches(rack, root, clusterctl):
+    command = clusterctl.start(*REINSTALL, "n[1-4]", "--set", "safety.powerOnStagger=5m")
+    wait_until(lambda: not (rack.key_of("n1") or rack.key_of("n2")), "the first batch")
+    command.send_signal(signal.SIGINT)
+    result = finish(command)
+    assert result.code == 130
+    assert list(result.by_node("stage").values()) == ["reinstalling"] * 2 + ["disarmed"] * 2
+    assert armed(root) == list(rack.boots()) == ["n1", "n2"]
+
+
+def test_a_node_that_cannot_be_disarmed_is_named(rack, root, clusterctl, monkeypatch):
+    def fail(*_):
+        rack.hosts.program("tar", "echo read-only >&2; exit 1")
+        return 400, None
+
+    monkeypatch.setattr(rack.bmcs, "answer", fail)
+    result = clusterctl(*REINSTALL, "n1", "-q")
+    assert (result.code, result.by_node("stage")) == (1, {"n1": "still armed"})
+    assert "clusterctl boot unset -n 'n1'" in result.err
+
+
+def test_the_command_stays_until_a_persistent_link_is_gone(rack, root, clusterctl):
+    make_persistent(root, "n1", "n2")
+    log = root / "boot/log"
+    log.write_text("GET /redirect from 127.70.0.1\nGET /redirect from 127.70.0.2\n")
+    assert "every boot" in clusterctl(*REINSTALL, "n1", "--no-reset").err
+    command = clusterctl.start(*REINSTALL, "n[1-2]")
+    await_looks(rack, "n2", 3)
+    assert armed(root) == ["n1", "n1", "n2", "n2"]
+    with log.open("a") as stream:
+        stream.write("GET /redirect from 127.70.0.1\nGET /redirect from 127.70.0.21\n")
+    wait_until(lambda: "n1" not in armed(root), "n1 to be disarmed")
+    assert "n2" in armed(root)
+    command.send_signal(signal.SIGTERM)
+    assert "no later boot wipes them" in finish(command).err
+    assert armed(root) == []
+
+
+def test_no_reset_and_keep_host_keys(rack, root, clusterctl):
+    result = clusterctl(*REINSTALL, "n1", "--no-reset", "--keep-host-keys")
+    assert result.by_node("stage") == {"n1": "armed"}
+    assert (armed(root), rack.boots(), rack.key_of("n1")) == (["n1"], {}, rack.old_key)
+    assert rack.machines["n1"].boot_target == "Pxe"
+    rack.runs("n1", "new")
+    patience = "services.reinstall.timeout=1ms"
+    assert clusterctl("provision", "wait", "n1", "-y", "--set", patience).code == 1
+    assert (rack.key_of("n1"), converged(rack, "n1")) == (rack.old_key, None)
+
+
+def test_a_site_names_its_own_check_and_identity(rack, root, clusterctl, tmp_path):
+    installs(rack, root, "old disk")
+    rack.hosts.program("is-fresh", '[ "$SECONDS_SINCE_RESET" -lt 1000 ]')
+    own = rack.hosts.sshd.ssh_config.read_text().replace(
+        "IdentityFile", f"Host {SERVER}\nIdentityFile"
+    )
+    (tmp_path / "ssh_config").write_text(own)
+    result = clusterctl(
+        *(*REINSTALL, "n1", "--wait", "--set", "services.reinstall.check=[is-fresh]"),
+        *("--set", f"services.reinstall.identity={rack.hosts.sshd.directory}/id_ed25519"),
+        *(
+            "--set",
+            f"ssh.include=[{tmp_path}/ssh_config]",
+            "--set",
+            "services.reinstall.timeout=30s",
+        ),
+    )
+    assert (result.code, converged(rack, "n1")) == (0, "munge key")
+
+
+def test_a_killed_rollout_resumes_without_a_second_reset(rack, root, clusterctl):
+    installs(rack, root, "installer")
+    command = clusterctl.start("rollout", "reinstall", "n[1-2]", "--reason", "test", "-y")
+    await_looks(rack, "n1")
+    command.kill()
+    finish(command)
+    assert (rack.boots(), armed(root)) == ({"n1": ["Pxe"]}, [])
+    installs(rack, root)
+    rack.runs("n1", "new")
+    (rollout,) = clusterctl("rollout", "status", "-o", "json").json()
+    result = clusterctl("rollout", "resume", rollout["id"], "-y", "-o", "json")
+    assert result.by_node() == {"n1": "ok", "n2": "ok"}
+    assert rack.boots() == {"n1": ["Pxe"], "n2": ["Pxe"]}
+    assert converged(rack, "n1") == converged(rack, "n2") == "munge key"
+
+
+@pytest.mark.parametrize(
+    ("root", "uptime", "made", "kind"),
+    [
+        ("xfs /dev/sda2", 60, "9500 9510 9510", "new installation"),
+        ("xfs /dev/mapper/vg-root", 60, "0 9510 9510", "new installation"),
+        ("xfs /dev/sda2", 60, "100 9990 100", "old system"),
+        ("xfs /dev/sda2", 5000, "9500", "old system"),
+        ("xfs /dev/sda2", 60, "20000", "old system"),
+        ("xfs /dev/sda2", 60, "0 ? W", "old system"),
+        ("ext4 /dev/sda2", 800, "9500", "installer"),
+        ("ext4 /dev/mapper/live-rw", 60, "9500", "installer"),
+        ("overlay LiveOS_rootfs", 60, "9500", "installer"),
+        ("rootfs rootfs", 60, "9500", "installer"),
+        ("nfs4 head:/image", 60, "9500", "installer"),
+    ],
+)
+def test_only_a_disk_made_between_the_reset_and_this_boot_is_new(root, uptime, made, kind):
+    answer = f"motd\nclusterctl-up {uptime} 10000\nclusterctl-root {root}\nclusterctl-made {made}\n"
+    assert judge(answer, 900, None).kind == kind
