@@ -99,6 +99,10 @@ class Context:
     def settings(self) -> Settings:
         return self.resolved.settings
 
+    def pinned_choices(self) -> Choices:
+        """For a program that runs long: a later `config use-context` must not redirect it."""
+        return msgspec.structs.replace(self.choices, context=self.name)
+
     def sibling(self, context: str, profile: str | None) -> Context:
         """Another context of the same configuration."""
         choices = msgspec.structs.replace(self.choices, context=context, profile=profile)

@@ -14,6 +14,7 @@ from clusterctl.cli.candidates import values
 from clusterctl.cli.help import arguments
 from clusterctl.cli.parser import find_command
 from clusterctl.commands import catalog
+from clusterctl.commands.marks import in_person
 from clusterctl.context import Choices, Context
 from clusterctl.errors import ClusterctlError
 from clusterctl.output.report import Report
@@ -27,6 +28,7 @@ _FILE_PARAMETERS = re.compile(r"config|.*(file|path|dir|directory|script)s?")
 _INERT = re.compile(r"[\w@:.=/+-]*", re.ASCII)
 
 
+@in_person
 def completion(ctx: Context, shell: Literal["bash", "zsh", "fish"], /) -> Report:
     """Print the script that makes Tab complete commands, options, nodes, groups and settings.
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from clusterctl import storage
+from clusterctl.commands.marks import in_person
 from clusterctl.config import provenance
 from clusterctl.config.configuration import Configuration
 from clusterctl.config.resolved import Resolved
@@ -153,6 +154,7 @@ def contexts(ctx: Context) -> Report:
     return Report(rows, columns, text=lambda: table(marked, columns))
 
 
+@in_person
 def use_context(ctx: Context, name: str, /) -> Report:
     """Make a context the current one. The rest of the file stays as it is.
 
@@ -195,6 +197,7 @@ def schema(ctx: Context, kind: str, /) -> Report:
     return Report(found, text=lambda: json_text(found))
 
 
+@in_person
 def init(ctx: Context, directory: Path | None = None, /) -> Report:
     """Write a small configuration to start from. It never overwrites a file.
 

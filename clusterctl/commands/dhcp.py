@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from clusterctl.commands.logs import Lines, log_report
+from clusterctl.commands.marks import in_person
 from clusterctl.commands.parameters import Nodes, Root
 from clusterctl.context import Context
 from clusterctl.duration import Duration
@@ -98,6 +99,7 @@ def log(ctx: Context, nodes: Nodes = None, *, lines: Lines = 50) -> Report:
     return log_report(host, settings.log_path, lines, words)
 
 
+@in_person
 def capture(
     ctx: Context,
     nodes: Nodes = None,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from clusterctl.commands.marks import in_person
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
 from clusterctl.errors import ConfigError, Failed
@@ -52,6 +53,7 @@ def _bmc(ctx: Context, node: str) -> tuple[str | None, str]:
     return name, ""
 
 
+@in_person
 def aliases(ctx: Context, *names: str) -> Report:
     """Show which machines the site's service names lead to.
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from clusterctl.commands.marks import in_person
 from clusterctl.context import Context
 from clusterctl.output.report import Report
 from clusterctl.output.text import counted
@@ -20,6 +21,7 @@ Site = Annotated[
 ]
 
 
+@in_person
 def csv(
     ctx: Context, file: File, *, name: Name = "imported", node_column: str | None = None
 ) -> Report:
@@ -35,6 +37,7 @@ def csv(
     return _imported(ctx, partial(read, node_column=node_column), file, name, None)
 
 
+@in_person
 def genders(ctx: Context, file: File, *, name: Name = "imported", site: Site = None) -> Report:
     """Print the inventory of a genders file. Needs nodeattr.
 
@@ -45,6 +48,7 @@ def genders(ctx: Context, file: File, *, name: Name = "imported", site: Site = N
     return _imported(ctx, read, file, name, site)
 
 
+@in_person
 def clustershell(ctx: Context, file: File, *, name: Name = "imported", site: Site = None) -> Report:
     """Print the inventory of a ClusterShell group file, YAML or flat.
 
@@ -55,6 +59,7 @@ def clustershell(ctx: Context, file: File, *, name: Name = "imported", site: Sit
     return _imported(ctx, read, file, name, site)
 
 
+@in_person
 def ansible(ctx: Context, file: File, *, name: Name = "imported", site: Site = None) -> Report:
     """Print the inventory of an Ansible inventory file or directory. Needs ansible-inventory.
 
@@ -65,6 +70,7 @@ def ansible(ctx: Context, file: File, *, name: Name = "imported", site: Site = N
     return _imported(ctx, read, file, name, site)
 
 
+@in_person
 def slurm(ctx: Context, file: File, *, name: Name = "imported", site: Site = None) -> Report:
     """Print the inventory of a slurm.conf, with its partitions and features as groups.
 

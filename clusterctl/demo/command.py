@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from clusterctl.commands import catalog
+from clusterctl.commands.marks import in_person
 from clusterctl.context import Context
 from clusterctl.errors import UsageError
 from clusterctl.output.report import Report
@@ -15,6 +16,7 @@ from clusterctl.output.report import Report
 _SIZES = range(4, 4097)
 
 
+@in_person
 def demo(
     ctx: Context, *, command: Sequence[str] = (), tour: bool = False, nodes: int = 32
 ) -> Report:

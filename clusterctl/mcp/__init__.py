@@ -1,0 +1,1 @@
+"""The server through which an AI assistant looks at the cluster."""
