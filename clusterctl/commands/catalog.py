@@ -79,6 +79,7 @@ COMMANDS = {
     "dhcp log": "dhcp:log",
     "dns aliases": "dns:aliases",
     "dns lookup": "dns:lookup",
+    "doctor": "doctor:doctor",
     "exec": "exec:execute",
     "export ansible": "exporting:ansible",
     "export clustershell": "exporting:clustershell",

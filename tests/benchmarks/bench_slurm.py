@@ -54,7 +54,7 @@ def _measure(directory, count):
             [{"nodes": f"exe[00001-{count:05}]"}],
             {"slurm": {"role": "login"}},
             hosts={"login": {"host": ADDRESSES[0]}},
-            ssh=sshd.settings(),
+            ssh=sshd.settings() | {"keepConnections": "0s"},
             **_BMC,
         )
         for argv, code in _WORK.values():

@@ -1,10 +1,16 @@
 """`slurm node`, `slurm job` and `@slurm:`, against real Slurm behind a real sshd."""
 
 import re
+import subprocess
 from contextlib import ExitStack
 
 import pytest
 
+from clusterctl.nodes.inventory import Inventory, Node
+from clusterctl.nodes.machines import Machines
+from clusterctl.slurm.clients import Clients
+from clusterctl.slurm.controller import Slurm
+from clusterctl.ssh.command import Completed
 from tests.lab.programs import free_port, wait_until
 from tests.lab.slurm import LOGIN, NODES
 from tests.lab.sshd import running_sshd
@@ -126,3 +132,34 @@ def test_a_controller_that_is_down_is_never_an_empty_answer(slurm, clusterctl, l
     result = clusterctl("node", "select", "@slurm:idle")
     assert (result.code, result.out) == (3, "")
     assert "Unable to contact slurm controller" in result.err
+
+
+def test_an_update_that_scontrol_half_refuses_is_judged_by_reading_back(slurm):
+    def shell(script):
+        done = subprocess.run(["sh"], input=script, env=slurm.environment(), capture_output=True)
+        return Completed(done.returncode, done.stdout, done.stderr)
+
+    machines = Machines(Inventory({node: Node(node) for node in NODES}), None)
+    slurm.update("node[01-03]", "drain")
+    outcomes = Slurm(Clients(shell), machines, tuple).resume(
+        NODES[:3], sending=lambda _: slurm.update("node02", "resume")
+    )
+    assert ([outcome.status for outcome in outcomes], slurm.reasons()) == (["ok"] * 3, {})
+
+
+def test_exempt_machines_are_passed_over_and_other_strangers_named(slurm, clusterctl):
+    slurm.site(clusterctl, {"exempt": "store1"}, nodes=[{"nodes": "node[001-017],store1"}])
+    drained = clusterctl("slurm", "node", "drain", "fan", "-n", "node1,store1", "-y", "-o", "json")
+    assert drained.by_node("state") == {"node001": "idle+drain", "store1": "exempt"}
+    assert slurm.reasons() == {"node01": "fan"}
+    listed = clusterctl("slurm", "node", "list", "-n", "node[16-17],store1", "-o", "json")
+    assert (listed.code, listed.by_node()) == (1, {"node016": "ok", "node017": "failed"})
+
+
+def test_status_joins_real_ssh_and_real_slurm(slurm, clusterctl):
+    slurm.start_job("node01")
+    slurm.update("node[01-02]", "drain")
+    slurm.update("node03", "down")
+    result = clusterctl("status", "-n", "node[1-4]", "-o", "json")
+    assert list(result.by_node("health").values()) == ["draining", "drained", "down", "ok"]
+    assert result.code == 0
