@@ -28,6 +28,7 @@ GROUPS = {
     "hca": "InfiniBand adapters, as their nodes see them.",
     "job": "Run a command through the cluster's scheduler.",
     "mcp": "Serve an AI assistant.",
+    "hostkey": "The file that vouches for SSH host keys.",
     "node": "Look nodes up in the inventory.",
     "provision": "Reinstall nodes, and follow them until they are back.",
     "secrets": "Check secrets, and give them to nodes.",
@@ -36,6 +37,7 @@ GROUPS = {
     "slurm job": "The queue, and jobs that have ended.",
     "slurm node": "List, drain and resume nodes.",
     "slurm user": "Who may run jobs in which account.",
+    "tunnel": "Routes into the site's networks, with sshuttle.",
     "rollout": "Drain, act on, check and resume nodes, a few at a time.",
 }
 
@@ -97,6 +99,11 @@ COMMANDS = {
     "hca link": "hca:link",
     "history": "history:list_runs",
     "history show": "history:show",
+    "hostkey list": "hostkey:list_keys",
+    "hostkey refresh": "hostkey:refresh",
+    "hostkey remove": "hostkey:remove",
+    "hostkey scan": "hostkey:scan",
+    "hostkey verify": "hostkey:verify",
     "import ansible": "importing:ansible",
     "import clustershell": "importing:clustershell",
     "import csv": "importing:csv",
@@ -110,6 +117,7 @@ COMMANDS = {
     "job run": "job:run",
     "job status": "job:status",
     "job submit": "job:submit",
+    "login": "login:login",
     "mcp serve": "clusterctl.mcp.command:serve",
     "node attrs": "node_groups:attrs",
     "node describe": "node:describe",
@@ -148,6 +156,10 @@ COMMANDS = {
     "slurm user default": "slurm_account:default",
     "slurm user list": "slurm_account:list_users",
     "status": "status:status",
+    "tunnel list": "tunnel:list_tunnels",
+    "tunnel start": "tunnel:start",
+    "tunnel status": "tunnel:status",
+    "tunnel stop": "tunnel:stop",
     "version": "version:version",
 }
 

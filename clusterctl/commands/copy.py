@@ -77,7 +77,7 @@ def _up(
 
     def transfer(attempt: Attempt, to: Destination) -> None:
         capture = Capture()
-        command = Command.of(upload.argv, stdin=b"".join(upload), timeout=timeout)
+        command = Command.of(upload.argv, stdin=upload, timeout=timeout)
         exit_code = ctx.ssh.execute(to, command, capture.write, attempt.sending)
         Completed(exit_code, b"", bytes(capture.stderr)).checked("the copy failed")
         attempt.details.update(files=upload.files, bytes=upload.size)

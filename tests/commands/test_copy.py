@@ -1,6 +1,10 @@
 import os
+import signal
 
 import pytest
+
+from tests.harness import finish
+from tests.lab.programs import wait_until
 
 NODES = [{"nodes": "n[1-4]", "address": "127.70.0.[1-4]"}]
 
@@ -103,3 +107,28 @@ def test_the_nodes_refusal_is_a_failure_with_its_reason(site, node, tmp_path):
     down = site("copy", "-n", "n1", "-o", "json", "--download", node, "back")
     assert "add --recursive" in down.by_node("error")["n1"]
     assert not (tmp_path / "back").exists()
+
+
+def test_an_interrupted_copy_leaves_the_old_file(site, node, tmp_path):
+    with open(tmp_path / "image", "wb") as image:
+        image.truncate(2**34)
+    (node / "image").write_text("old")
+    process = site.start("copy", "-n", "n1", "-o", "json", "image", node)
+    wait_until(lambda: list(node.glob(".clusterctl.*/image")), "the copy to start")
+    process.send_signal(signal.SIGINT)
+    result = finish(process)
+    assert (result.code, result.by_node()) == (130, {"n1": "unknown"})
+    wait_until(lambda: os.listdir(node) == ["image"], "the node to clean up")
+    assert (node / "image").read_text() == "old"
+
+
+def test_a_source_that_changes_on_the_way_is_not_placed(site, node, tmp_path):
+    with open(tmp_path / "image", "wb") as image:
+        image.truncate(2**34)
+    process = site.start("copy", "-n", "n1", "-o", "json", "image", node)
+    wait_until(lambda: list(node.glob(".clusterctl.*/image")), "the copy to start")
+    os.utime(tmp_path / "image", (1, 1))
+    result = finish(process)
+    assert result.by_node() == {"n1": "failed"}
+    assert "changed while it was being copied" in result.by_node("error")["n1"]
+    wait_until(lambda: not os.listdir(node), "the node to clean up")
