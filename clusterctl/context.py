@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from clusterctl.secrets.store import Secrets
     from clusterctl.slurm.controller import Slurm
     from clusterctl.ssh.client import Ssh
+    from clusterctl.ssh.gateways import Gateways
     from clusterctl.ssh.host_keys import HostKeys
 
 
@@ -286,6 +287,13 @@ class Context:
         _ = self.settings
         records = Records(self.name, self.console)
         return Desk(self.resolved.tree.at("jobs"), host_of, records, canonical, self.console)
+
+    def gateways(self) -> Gateways:
+        from clusterctl.ssh.gateways import Gateways
+
+        gateways = Gateways(self.ssh, self.settings, self.selector.select, self.console.warn)
+        self.cleanup.callback(gateways.close)
+        return gateways
 
     def host_keys(self) -> HostKeys:
         from clusterctl.ssh.host_keys import HostKeys

@@ -48,6 +48,9 @@ def execute(
 
     def prepare(admitted: Sequence[str]) -> Work:
         destinations = {node: ctx.ssh.node(node, remote_user(user, root)) for node in admitted}
+        gateways = ctx.gateways() if ctx.settings.fanout.gateways else None
+        notes = gateways.assign(destinations) if gateways else []
+        way = gateways or ctx.ssh
 
         def step(attempt: Attempt) -> None:
             capture, started = Capture(budget), time.monotonic()
@@ -55,7 +58,7 @@ def execute(
             details.update(exitCode=None)
             try:
                 to = destinations[attempt.node]
-                details["exitCode"] = ctx.ssh.execute(to, remote, capture.write, attempt.sending)
+                details["exitCode"] = way.execute(to, remote, capture.write, attempt.sending)
             finally:
                 details.update(stdout=decoded(capture.stdout), stderr=decoded(capture.stderr))
                 details["seconds"] = round(time.monotonic() - started, 3)
@@ -66,7 +69,7 @@ def execute(
         def act(run: "Run") -> None:
             run.each(admitted, step, limit=ctx.settings.fanout.max)
 
-        return Work(act, lambda outcomes: _report(outcomes, dedup=dedup))
+        return Work(act, lambda outcomes: _report(outcomes, dedup=dedup), notes)
 
     return Plan(f"run {remote.line}", ctx.select(nodes), prepare, ask=confirm, daily=True)
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import field
+from msgspec import Meta, field
 
 from clusterctl.config.model.fields import (
     NO_EFFECT,
@@ -12,8 +12,11 @@ from clusterctl.config.model.fields import (
     AtLeastZero,
     Host,
     LocalPath,
+    Name,
+    NodeSet,
     Port,
     Program,
+    RoleName,
     Section,
     Text,
 )
@@ -86,6 +89,17 @@ class Ssh(Section, frozen=True):
     """Reach a node by its host name, or by its inventory address where it has one."""
 
 
+class Gateways(Section, frozen=True):
+    """Hosts that run ClusterShell's gateway, and log in to nodes on the workstation's behalf."""
+
+    roles: Annotated[tuple[RoleName, ...], Meta(min_length=1)]
+    """The roles that share the work, and stand in for each other."""
+    nodes: NodeSet
+    """The nodes that they serve."""
+    python: Name = "python3"
+    """The Python on those hosts that has ClusterShell."""
+
+
 class Fanout(Section, frozen=True):
     max: AtLeastOne = 64
     """How many nodes are worked on at once."""
@@ -93,6 +107,8 @@ class Fanout(Section, frozen=True):
     """Replaces `ssh.connectTimeout` for nodes."""
     command_timeout: Duration | None = None
     """How long a remote command may run. Unset: no limit for `exec`, and 2m for look-ups."""
+    gateways: tuple[Gateways, ...] = ()
+    """`exec` reaches a node through the first of these that holds it."""
     offload: Annotated[str | bool, NO_EFFECT] | None = None
     """Has no effect."""
     offload_above: Annotated[int, NO_EFFECT] | None = None
