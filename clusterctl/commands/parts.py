@@ -19,6 +19,6 @@ def per_part(key: str, *columns: str) -> View:
             lines = [row | part for row in report.rows for part in row.get(key) or [{}]]
             return table(lines, report.columns)
 
-        return replace(report, text=text)
+        return replace(report, text=text, columns=())
 
     return view

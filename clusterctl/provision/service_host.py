@@ -1,8 +1,9 @@
 """The host on which one of the site's services runs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
-from clusterctl.errors import ConfigError
+from clusterctl.errors import ConfigError, TargetError
 from clusterctl.ssh.client import Ssh
 from clusterctl.ssh.command import Completed
 
@@ -31,7 +32,8 @@ class ServiceHost:
     ) -> Completed:
         """Run a fixed shell script. Whatever varies goes in as an argument or as its input."""
         argv = ["sh", "-c", script, "sh", *arguments]
-        return self.ssh.run(self.destination, argv, stdin=stdin, sending=sending)
+        with blaming(f"the {self.service} host {self.name}"):
+            return self.ssh.run(self.destination, argv, stdin=stdin, sending=sending)
 
     def log(self, path: str, count: int, words: Iterable[str] | None) -> list[str]:
         """The last lines of a log, or the last of those that hold one of `words`."""
@@ -40,6 +42,16 @@ class ServiceHost:
         which = "all" if words is None else "some"
         answer = self.script(_LOG, path, str(count), which, stdin=as_lines(words or ()))
         return answer.checked(f"services.{self.service}.logPath on {self.name}").splitlines()
+
+
+@contextmanager
+def blaming(culprit: str) -> Iterator[None]:
+    """Names a host that an error would otherwise seem to lay on the node."""
+    try:
+        yield
+    except TargetError as error:
+        error.args = (f"{culprit}: {error}",)
+        raise
 
 
 def as_lines(texts: Iterable[str]) -> bytes:

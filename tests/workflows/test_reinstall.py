@@ -6,7 +6,7 @@ import pytest
 from clusterctl.workflows.reinstall.freshness import judge
 from tests.harness import document, finish
 from tests.lab.hosts import OWN, SERVER
-from tests.lab.programs import require, wait_until
+from tests.lab.programs import free_port, require, wait_until
 from tests.lab.rack import running_rack
 from tests.lab.sops import make_age_key
 
@@ -127,6 +127,27 @@ def test_a_failing_bmc_disarms_all_that_were_not_reset(rack, root, clusterctl, m
     assert (
         "Disarmed: n[4-6]\n  To try again: clusterctl provision reinstall -n 'n[4-6]'" in result.err
     )
+
+
+def test_arming_that_fails_halfway_is_undone(rack, root, clusterctl):
+    rack.hosts.program("mv", "/bin/mv .clusterctl.*/new/127.70.0.1 .; echo disk full >&2; exit 1")
+    result = clusterctl(*REINSTALL, "n[1-2]")
+    assert (result.code, result.by_node("stage")) == (1, {"n1": "disarmed", "n2": "disarmed"})
+    assert "disk full" in result.by_node("error")["n1"]
+    assert (armed(root), rack.boots()) == ([], {})
+
+
+def test_a_rollout_leaves_no_node_armed(rack, root, clusterctl):
+    rollout = ("rollout", "reinstall", "--reason", "test", "-y")
+    result = clusterctl(*rollout, "n1", "--set", f"bmc.redfish.port={free_port()}")
+    assert (result.code, armed(root)) == (3, [])
+    assert "n1 will boot" in result.err
+    assert "its BMC" in result.out
+    make_persistent(root, "n2")
+    command = clusterctl.start(*rollout, "n2")
+    await_looks(rack, "n2")
+    command.send_signal(signal.SIGINT)
+    assert (finish(command).code, armed(root)) == (130, [])
 
 
 def test_ctrl_c_between_batches(rack, root, clusterctl):

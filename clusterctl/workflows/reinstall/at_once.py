@@ -10,6 +10,7 @@ from clusterctl.errors import ClusterctlError, Refused, Status, TargetError
 from clusterctl.nodeset import fold
 from clusterctl.provision.addresses import Gap, for_each
 from clusterctl.provision.boot.changes import preview
+from clusterctl.provision.service_host import blaming
 from clusterctl.runs.fanout import Attempt, Pool, fan_out
 from clusterctl.runs.outcome import Outcome
 from clusterctl.runs.plan import Work
@@ -30,7 +31,7 @@ def reinstalling(ctx: Context, nodes: Sequence[str], order: account.Order) -> Wo
         )
     stages.resolve(nodes, configures=order.wait)
     power = ctx.power(nodes)
-    notes = [*preview(stages.arming.changes), "Whatever that installs replaces what they have."]
+    notes = [*preview(stages.arming.changes), "What they have on disk may be wiped."]
     notes += [] if order.no_reset else power.pace.describe(len(nodes))
     if lasting:
         when = "it has fetched its script" if stages.mark(lasting) else _without_log(stages)
@@ -161,10 +162,11 @@ def _boot_step(
         stages.begin(attempt.node, Stage.ARMED if order.no_reset else Stage.RESET, mark)
         attempt.details["changed"] = False
         try:
-            if order.no_reset:
-                power.set_boot("pxe", attempt)
-            else:
-                power.network_boot(attempt)
+            with blaming("its BMC"):
+                if order.no_reset:
+                    power.set_boot("pxe", attempt)
+                else:
+                    power.network_boot(attempt)
         finally:
             attempt.details["overridden"] = attempt.sent
 

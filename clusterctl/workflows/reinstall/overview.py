@@ -9,6 +9,7 @@ from clusterctl.errors import ConfigError, Refused, UsageError
 from clusterctl.nodeset import natural_order
 from clusterctl.output.report import Report
 from clusterctl.provision.boot.fetches import fetched_since
+from clusterctl.provision.service_host import blaming
 from clusterctl.runs.fanout import Attempt
 from clusterctl.runs.outcome import per_node
 from clusterctl.runs.plan import Work
@@ -45,7 +46,8 @@ def status(ctx: Context, selected: Sequence[str] | None) -> Report:
         )
         attempt.details["bootPath"] = armed[node][0].boot_path if node in armed else None
         if power:
-            power.read(attempt)
+            with blaming("its BMC"):
+                power.read(attempt)
 
     def act(run: Run) -> None:
         run.each(nodes, step, limit=ctx.settings.fanout.max)

@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from clusterctl.context import Context
 from clusterctl.errors import Failed, Skipped, TargetError, Unreachable
+from clusterctl.provision.boot.changes import preview
+from clusterctl.provision.service_host import blaming
 from clusterctl.workflows.reinstall.records import Stage
 from clusterctl.workflows.reinstall.stages import Stages
 from clusterctl.workflows.rollout.order import Action
@@ -14,8 +16,9 @@ from clusterctl.workflows.rollout.steps import Step, Turn
 
 def steps(ctx: Context, action: Action, nodes: Sequence[str]) -> list[Step]:
     rolling = _Rolling(ctx, action, nodes)
+    notes = preview(rolling.stages.arming.changes)
     return [
-        Step("installation", rolling.install, needs_login=False),
+        Step("installation", rolling.install, needs_login=False, notes=notes),
         Step("secrets", lambda turn: rolling.stages.push_secrets(turn.attempt)),
         Step("cinc", rolling.run_cinc),
     ]
@@ -50,7 +53,8 @@ class _Rolling:
             stages.arming.arm([node])
             stages.begin(node, Stage.RESET, stages.mark([node]))
             turn.sending(reset="sent")
-            self._power.network_boot(turn.attempt)
+            with blaming("its BMC"):
+                self._power.network_boot(turn.attempt)
         except TargetError:
             stages.arming.settle([node], self._console)
             if turn.attempt.details.get("changed", False) is False:

@@ -3,8 +3,6 @@
 import threading
 from collections.abc import Callable, Container, Sequence
 
-from clusterctl.errors import ClusterctlError
-
 
 class Together:
     """One call of `work` runs at a time. The next serves all who have asked meanwhile."""
@@ -13,7 +11,7 @@ class Together:
         self._work = work
         self._turn = threading.Lock()
         self._waiting: list[str] = []
-        self._answers: dict[str, Container[str] | ClusterctlError] = {}
+        self._answers: dict[str, Container[str] | Exception] = {}
 
     def __call__(self, node: str) -> bool:
         """Whether the node is among those that `work` returned."""
@@ -22,12 +20,12 @@ class Together:
             if node not in self._answers:
                 self._serve([self._waiting.pop() for _ in range(len(self._waiting))])
             answer = self._answers.pop(node)
-        if isinstance(answer, ClusterctlError):
+        if isinstance(answer, Exception):
             raise answer
         return node in answer
 
     def _serve(self, nodes: Sequence[str]) -> None:
         try:
             self._answers |= dict.fromkeys(nodes, self._work(nodes) or ())
-        except ClusterctlError as error:
+        except Exception as error:
             self._answers |= dict.fromkeys(nodes, error)

@@ -134,6 +134,7 @@ def _work(
             Engine(record, run, *parts, max_failures=max_failures).drive()
 
     notes = [*_notes(ctx, record.order, max_failures)]
+    notes += [note for step in steps for note in step.notes]
     notes += ctx.armed_notes(nodes) if record.order.action.restarts else []
     notes += [f"Left out: {fold(theirs)} ({why})" for why, theirs in left_out.items()]
     return Work(act, lambda outcomes: ledger.report(record, outcomes), notes)

@@ -1,7 +1,7 @@
 """What a rollout does to one node, as steps that can be entered again after a kill."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from clusterctl.runs.fanout import Attempt
@@ -51,3 +51,5 @@ class Step(NamedTuple):
     """Raises Failed for a final no. Any other TargetError leaves the step open to a resume."""
     needs_login: bool = True
     """False for a step that also works on a node which does not answer."""
+    notes: Sequence[str] = ()
+    """Further lines of the preview."""
