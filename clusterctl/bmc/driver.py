@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 import msgspec
 
+from clusterctl.bmc.health import Event, Sensor, Survey
 from clusterctl.errors import Failed, Unreachable
 from clusterctl.runs.fanout import Attempt
 
@@ -83,5 +84,11 @@ class Driver(Protocol):
         """Set or clear the override, and return it as it reads back, if it does."""
 
     def identify(self, *, lit: bool) -> None: ...
+
+    def sensors(self) -> list[Sensor]: ...
+
+    def events(self) -> list[Event]: ...
+
+    def firmware(self) -> Survey: ...
 
     def close(self) -> None: ...

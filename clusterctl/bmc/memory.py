@@ -5,13 +5,14 @@ import msgspec
 from clusterctl import storage
 
 _NAME = "bmcs"
-_FORMAT = b"bmcs 1"
+_FORMAT = b"bmcs 2"
 
 
 class Memory(msgspec.Struct):
     systems: dict[str, tuple[str, bool]] = {}
     """By host: the path of its system, and whether that offers a boot override."""
-    cipher_suites: dict[str, int] = {}
+    dialects: dict[str, tuple[int, bool]] = {}
+    """By host: how its last IPMI session was opened."""
 
     @classmethod
     def load(cls) -> "Memory":
@@ -20,6 +21,6 @@ class Memory(msgspec.Struct):
 
     def save(self) -> None:
         stored = self.load()
-        merged = Memory(stored.systems | self.systems, stored.cipher_suites | self.cipher_suites)
+        merged = Memory(stored.systems | self.systems, stored.dialects | self.dialects)
         if merged != stored:
             storage.write_cache(_NAME, _FORMAT, msgspec.msgpack.encode(merged))

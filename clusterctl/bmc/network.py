@@ -1,6 +1,6 @@
 """The site's BMCs, and what all connections to them share. Each transport loads on first use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,7 +17,8 @@ from clusterctl.secrets.store import Secrets
 
 if TYPE_CHECKING:
     from clusterctl.bmc.pins import Pins
-    from clusterctl.bmc.redfish.tls import Connector
+    from clusterctl.bmc.redfish.tls import Connector, Dial
+    from clusterctl.bmc.shell import Launch, Shell
     from clusterctl.ssh.client import Ssh
 
 
@@ -66,7 +67,25 @@ class BmcNetwork:
     def connector(self) -> "Connector":
         from clusterctl.bmc.redfish.tls import Connector
 
-        return Connector(self._settings.redfish, self._pins())
+        redfish = self._settings.redfish
+        dial = self._dial_through(redfish.via) if redfish.via else None
+        return Connector(redfish, self._pins(), dial)
+
+    def pinger(self) -> Callable[[Target, Transport], None]:
+        """Raises Unreachable unless the BMC answers on that transport's port."""
+        from clusterctl.bmc import ping
+
+        connector, ipmi, shell = self.connector, self._settings.ipmi, self._shell
+
+        def ask(target: Target, transport: Transport) -> None:
+            if transport == "redfish":
+                connector.reach(target).close()
+            elif ipmi.via:
+                ping.ipmi_from(shell, target.host, ipmi.port)
+            else:
+                ping.ipmi_from_here(target.host, ipmi.port)
+
+        return ask
 
     @cached_property
     def _memory(self) -> Memory:
@@ -84,9 +103,36 @@ class BmcNetwork:
         return lambda to, turn, trial: RedfishDriver(Session(to, turn, trial, connector), memory)
 
     def _ipmi(self) -> Opener:
-        from clusterctl.bmc.driver import Driver, Unavailable
+        from clusterctl.bmc.ipmi.driver import IpmiDriver, Tools
 
-        def unavailable(*_: object) -> Driver:
-            raise Unavailable("IPMI is not supported")
+        tools = Tools(self._settings.ipmi, self._shell, self._memory)
+        return lambda to, turn, trial: IpmiDriver(to, turn, trial, tools)
 
-        return unavailable
+    @cached_property
+    def _shell(self) -> "Shell":
+        from clusterctl.bmc.shell import Shell, launch_here
+
+        role = self._settings.ipmi.via
+        shell = Shell(self._launch_on(role) if role else launch_here, role or "this machine")
+        self._cleanup.callback(shell.close)
+        return shell
+
+    def _launch_on(self, role: str) -> "Launch":
+        from clusterctl.ssh.command import Command
+
+        ssh = self._ssh()
+        host = ssh.role(role)
+
+        def launch(script: Iterable[bytes], output: Callable[[bytes], None]) -> None:
+            def sink(stream: str, chunk: bytes) -> None:
+                if stream == "stdout":
+                    output(chunk)
+
+            ssh.execute(host, Command.of(["sh"], stdin=script), sink)
+
+        return launch
+
+    def _dial_through(self, role: str) -> "Dial":
+        ssh = self._ssh()
+        host = ssh.role(role)
+        return lambda address, seconds: ssh.forward(host, *address, seconds)

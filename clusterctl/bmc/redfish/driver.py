@@ -1,8 +1,9 @@
 """One BMC over Redfish."""
 
-from clusterctl.bmc.driver import BootOverride, BootTarget, Reading, Switch, Unavailable
+from clusterctl.bmc.driver import BootOverride, BootTarget, Driver, Reading, Switch, Unavailable
+from clusterctl.bmc.health import Event, Sensor, Survey
 from clusterctl.bmc.memory import Memory
-from clusterctl.bmc.redfish import boot
+from clusterctl.bmc.redfish import boot, records, sensors
 from clusterctl.bmc.redfish.resources import links
 from clusterctl.bmc.redfish.session import Session
 from clusterctl.bmc.redfish.system import System
@@ -41,5 +42,20 @@ class RedfishDriver:
                     return
         raise Unavailable("it has no identify light")
 
+    def sensors(self) -> list[Sensor]:
+        return sensors.read(self.system)
+
+    def events(self) -> list[Event]:
+        return records.events(self.system)
+
+    def firmware(self) -> Survey:
+        return records.firmware(self.system)
+
     def close(self) -> None:
         self.session.close()
+
+
+def system_of(driver: Driver) -> System:
+    """For work that only Redfish can do."""
+    assert isinstance(driver, RedfishDriver)
+    return driver.system

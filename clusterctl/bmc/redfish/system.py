@@ -57,7 +57,7 @@ class System:
 
     def switch(self, switch: Switch) -> None:
         action = at(self.for_change().resource, "Actions", "#ComputerSystem.Reset")
-        body = {"ResetType": self._reset_type(switch, action)}
+        body = {"ResetType": self._reset_type(switch)}
         target = text(action, "target") or f"{self.path.rstrip('/')}/Actions/ComputerSystem.Reset"
         self._task, self._task_misses = "", 0
         reply = self.session.post(target, body)
@@ -77,12 +77,17 @@ class System:
             raise Failed(f"accepted, and then: {describe(items(reply.body, 'Messages')) or state}")
         return state != "Completed" if state else reply.status == 202
 
-    def _reset_type(self, switch: Switch, action: object) -> str:
+    def reset_types(self) -> list[object]:
+        """Empty if the firmware does not say."""
+        action = at(self.current().resource, "Actions", "#ComputerSystem.Reset")
+        return list(self.session.target.reset_types) or self._advertised(action)
+
+    def _reset_type(self, switch: Switch) -> str:
         configured, wanted = self.session.target.reset_types, _RESET_TYPES[switch]
         if switch == "soft" and "PushPowerButton" in configured:
             # The button is a toggle, so it is pressed only where the site has asked for that.
             wanted += ("PushPowerButton",)
-        offered = configured or self._advertised(action) or wanted
+        offered = self.reset_types() or wanted
         if not (usable := [name for name in wanted if name in offered]):
             raise NotOffered(f"it offers no {wanted[0]}, only {', '.join(map(str, offered))}")
         return usable[0]

@@ -54,12 +54,14 @@ class Connector:
             self._contexts[key] = self._context(*key)
         return self._contexts[key]
 
-    def connect(self, target: Target) -> Channel:
+    def reach(self, target: Target) -> socket.socket:
         try:
-            plain = self._dial((target.host, self.port), min(self.seconds, _CONNECT_SECONDS))
+            return self._dial((target.host, self.port), min(self.seconds, _CONNECT_SECONDS))
         except OSError as error:
             raise Unreachable(f"cannot connect: {reason(error)}") from None
-        channel = self._secure(plain, target)
+
+    def connect(self, target: Target) -> Channel:
+        channel = self._secure(self.reach(target), target)
         try:
             if not target.tls_verify:
                 self._pins.check(target.host, channel.fingerprint)

@@ -1,0 +1,1 @@
+"""IPMI over LAN, through FreeIPMI's ipmipower and ipmitool."""
