@@ -100,9 +100,7 @@ def _write(ctx: Context, method: str, path: str, nodes: str | None, data: str) -
     return Plan(f"{method} {path}", ctx.select(nodes), prepare, takes_down=stops, ends_jobs=stops)
 
 
-def _work(
-    ctx: Context, nodes: Sequence[str], do: Callable[[System], Resource], view: View
-) -> Work:
+def _work(ctx: Context, nodes: Sequence[str], do: Callable[[System], Resource], view: View) -> Work:
     bmcs = ctx.bmc_network.of(nodes, "redfish")
 
     def step(attempt: Attempt) -> None:

@@ -57,7 +57,7 @@ def shell(ctx: Context, row: str, rack: str, *, command: Sequence[str] = ()) -> 
     with ExitStack() as stack:
         environment = dict(os.environ)
         if login:
-            asked = f"{login.username}@{ctx.ssh.route(to).host}"
+            asked = f"{login.username}@{ctx.ssh.route(to).hostname}"
             environment |= stack.enter_context(pdu.askpass(asked, login.password))
         code = subprocess.run(argv, env=environment, check=False).returncode
     return Report([], text=lambda: "", exit_code=code if code >= 0 else 128 - code)

@@ -125,5 +125,7 @@ class Ipmipower:
 
 
 def _config_file(login: Login) -> str:
-    username, password = (re.sub(r'["#\\]', r"\\\g<0>", s) for s in (login.username, login.password))
+    username, password = (
+        re.sub(r'["#\\]', r"\\\g<0>", s) for s in (login.username, login.password)
+    )
     return f'username "{username}"\npassword "{password}"\n'
