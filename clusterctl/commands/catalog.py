@@ -110,6 +110,7 @@ COMMANDS = {
     "export genders": "exporting:genders",
     "export hosts": "exporting:hosts",
     "export prometheus": "exporting:prometheus",
+    "export ssh-config": "exporting:ssh_config",
     "fabric counters": "fabric:counters",
     "fabric guid": "fabric:guid",
     "fabric state": "fabric:state",

@@ -17,6 +17,8 @@ def ansible(ctx: Context, nodes: Nodes = None) -> Report:
     Example: clusterctl export ansible > inventory.yaml
     """
     exported = _exported(ctx, nodes)
+    if ctx.settings.ssh.proxy_jump:
+        exported.warn("Ansible needs the jump hosts too; see: clusterctl export ssh-config --help")
     logins = {}
     for node in exported.nodes:
         to = ctx.ssh.node(node.name)
@@ -58,6 +60,17 @@ def hosts(ctx: Context, nodes: Nodes = None) -> Report:
     """
     exported = _exported(ctx, nodes)
     return _file(exported, addresses.hosts(exported, ctx.machines.host, ctx.names.bmc))
+
+
+def ssh_config(ctx: Context, nodes: Nodes = None) -> Report:
+    """Print ssh_config blocks, so that ssh, scp and rsync reach nodes and roles by name.
+
+    Example: clusterctl export ssh-config > ~/.ssh/cluster.conf
+    """
+    from clusterctl.exchange.writers.ssh_config import ssh_config
+
+    exported = _exported(ctx, nodes)
+    return _file(exported, ssh_config(exported, ctx.ssh, ctx.settings))
 
 
 def dhcpd(ctx: Context, nodes: Nodes = None) -> Report:

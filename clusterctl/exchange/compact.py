@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from clusterctl.nodes.inventory import Inventory, Node
-from clusterctl.nodeset import NodeSetError, expand, fold, natural_key
+from clusterctl.nodeset import NodeSetError, expand_as_written, fold, natural_key
 
 _ORDER = ("nodes", "attributes", "rack", "level", "address", "bmcAddress", "cid", "macs")
 _SHORTEST_RANGE = 3
@@ -71,7 +71,7 @@ def _fields(inventory: Inventory) -> Iterator[tuple[_Names, str, object]]:
 
 
 def _ranges(values: Mapping[str, str]) -> Iterator[tuple[_Names, str]]:
-    """A range is paired with its nodes in natural order, so only rising values can form one."""
+    """A range is written in rising order, so only rising values can form one."""
     runs: list[list[str]] = []
     for name in filter(values.get, values):
         if runs and natural_key(values[runs[-1][-1]]) < natural_key(values[name]):
@@ -81,7 +81,7 @@ def _ranges(values: Mapping[str, str]) -> Iterator[tuple[_Names, str]]:
     rest: dict[str, str] = {}
     for run in runs:
         is_long = len(run) >= _SHORTEST_RANGE or len(run) == len(values)
-        if is_long and (text := _as_range([values[name] for name in run])):
+        if is_long and _as_range(run) and (text := _as_range([values[name] for name in run])):
             yield tuple(run), text
         else:
             rest |= {name: values[name] for name in run}
@@ -89,8 +89,9 @@ def _ranges(values: Mapping[str, str]) -> Iterator[tuple[_Names, str]]:
 
 
 def _as_range(values: Sequence[str]) -> str | None:
+    """The values folded, if that keeps their order. Nodes and values are paired by it."""
     text = fold(values)
     try:
-        return text if "[" in text and expand(text) == values else None
+        return text if "[" in text and expand_as_written(text) == values else None
     except NodeSetError:
         return None

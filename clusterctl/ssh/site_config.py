@@ -48,13 +48,19 @@ def overruled(options: Mapping[str, str], settings: Ssh) -> list[str]:
     return [key for key in options if key.lower() in map(str.lower, ours)]
 
 
-def config_text(settings: Ssh, named: Collection[str]) -> str:
-    """ssh takes the first value that it reads, so the administrator's own files come last."""
+def site_options(settings: Ssh, named: Collection[str]) -> list[tuple[str, str]]:
     strict = settings.strict_host_key_checking
-    options = [
+    return [
         *trust(settings.known_hosts_file, strict=strict, named=named).items(),
         *_checked(settings.options, settings),
         *_legacy_key_types(settings.legacy_key_types),
+    ]
+
+
+def config_text(settings: Ssh, named: Collection[str]) -> str:
+    """ssh takes the first value that it reads, so the administrator's own files come last."""
+    options = [
+        *site_options(settings, named),
         ("ConnectTimeout", math.ceil(settings.connect_timeout.seconds)),
         ("ServerAliveInterval", math.ceil(settings.server_alive_interval.seconds)),
         ("ServerAliveCountMax", settings.server_alive_count_max),

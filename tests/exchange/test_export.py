@@ -73,6 +73,24 @@ def test_genders(export):
     assert output("nodeattr", "-f", file, "-v", "m1", "model") == "Dell_R640___1_{{_6_*_7_}}_5_n"
 
 
+def test_ssh_config(export, clusterctl):
+    clusterctl.site(
+        [{"nodes": "n[1-2],gate", "address": "192.0.2.[1-3]"}],
+        hosts={"gate": {"host": "gate.invalid", "user": "me", "forwardAgent": True}},
+        ssh={"connectBy": "address", "port": 2222, "proxyJump": "gate", "knownHostsFile": "/k h"},
+    )
+    file = export("ssh-config")
+
+    def resolved(host):
+        return set(output("ssh", "-G", "-F", file, host).splitlines())
+
+    node = {"hostname 192.0.2.2", "port 2222", "proxyjump gate", "userknownhostsfile /k h"}
+    assert node <= resolved("n2")
+    assert {"hostname gate.invalid", "user me", "port 22", "forwardagent yes"} <= resolved("gate")
+    assert "proxyjump gate" not in resolved("gate")
+    assert not node & resolved("elsewhere.invalid")
+
+
 def test_hosts(export):
     assert export("hosts").read_text().splitlines()[1:] == [
         "2001:db8::1\tm1.hpc.invalid m1",

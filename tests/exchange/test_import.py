@@ -187,7 +187,7 @@ def test_the_whole_command_reads_standard_input_and_prints_what_validates(cluste
 
 @st.composite
 def inventories(draw):
-    names = natural_order(draw(st.sets(st.from_regex(r"[ab][1-9]", fullmatch=True), min_size=1)))
+    names = natural_order(draw(st.sets(st.from_regex(r"[ab][1-4]x?", fullmatch=True), min_size=1)))
     numbers = draw(st.lists(st.integers(1, 300), min_size=18, max_size=18, unique=True))
     numbers = sorted(numbers) if draw(st.booleans()) else numbers
     values = st.dictionaries(

@@ -12,6 +12,8 @@ from clusterctl.errors import Refused
 from clusterctl.mcp.proposals import Proposals
 from tests.harness import PROGRAM
 
+pytestmark = pytest.mark.simulated_slurm
+
 
 class Assistant:
     def __init__(self):

@@ -1,7 +1,6 @@
 """The nodes, features and partitions of a slurm.conf. No Slurm client reads one offline."""
 
 import glob
-import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -93,9 +92,9 @@ def _of_kind(lines: list[tuple[str, _Line]], kind: str) -> Iterator[tuple[str, _
 def _add_nodes(place: str, line: _Line, findings: Findings) -> list[str]:
     hardware = [(key, line[key]) for key in _HARDWARE if key in line]
     findings.add(place, line["nodename"], hardware)
-    names = _as_written(line["nodename"])
+    names = nodeset.expand_as_written(line["nodename"].lower())
     for key, spelled in (("nodeaddr", "NodeAddr"), ("nodehostname", "NodeHostname")):
-        values = _as_written(line[key]) if line.get(key) else names
+        values = nodeset.expand_as_written(line[key].lower()) if line.get(key) else names
         if len(values) != len(names):
             raise UsageError(f"{spelled} has {len(values)} values for {len(names)} nodes")
         for name, value in zip(names, values, strict=True):
@@ -108,18 +107,3 @@ def _add_nodes(place: str, line: _Line, findings: Findings) -> list[str]:
                     " clusterctl does not connect to it: check naming.rules."
                 )
     return names
-
-
-def _as_written(hostlist: str) -> list[str]:
-    """Slurm pairs names with addresses in the order of the list, not in natural order."""
-    nodeset.expand(hostlist)  # refuses a list that is malformed or too long
-    names: list[str] = []
-    for _, operand in nodeset.terms(hostlist.lower()):
-        parts = re.split(r"\[([^\]]*)\]", operand)
-        choices = [_numbers(part) if index % 2 else [part] for index, part in enumerate(parts)]
-        names += map("".join, itertools.product(*choices))
-    return names
-
-
-def _numbers(ranges: str) -> list[str]:
-    return [number for part in ranges.split(",") for number in nodeset.expand(f"[{part}]")]
