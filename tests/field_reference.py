@@ -44,9 +44,9 @@ def _type(schema):
     if marks := [name for mark, name in MARKS.items() if mark in schema]:
         return marks[0]
     if schema.get("type") == "array":
-        return f"list: {_type(schema['items'])}"
+        return f"list: {_type(schema['items'])}".removesuffix(": mapping")
     if isinstance(values := schema.get("additionalProperties"), dict) and values:
-        return f"mapping: {_type(values)}"
+        return f"mapping: {_type(values)}".removesuffix(": mapping")
     named = schema.get("type", "anything")
     kinds = " or ".join(TYPES.get(t, t) for t in ([named] if isinstance(named, str) else named))
     bounds = [

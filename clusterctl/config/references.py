@@ -37,11 +37,7 @@ def _unknown_secret(path: Path, reference: Value, secrets: Mapping[str, Document
     is_per_node = path[0] == "services" and "{name}" in reference.text("key")
     if not is_per_node and (secret := secrets.get(reference.text("name"))):
         keys = secret_documents.keys(secret.body)
-        for_each_node = path[0] == "services" and secret_documents.meant(
-            reference.text("key"), keys
-        )
-        if not for_each_node:
-            yield from _unknown_name((*path, "key"), reference.at("key"), keys, "key")
+        yield from _unknown_name((*path, "key"), reference.at("key"), keys, "key")
 
 
 def without_effect(tree: Value) -> Iterator[str]:

@@ -91,13 +91,15 @@ class Machines:
     def clashes(self) -> Iterator[str]:
         """Names that would take a command to another machine than the one that was meant."""
         owners: dict[str, tuple[str, str]] = {}
+        told: set[str] = set()
         for name, node in self.inventory.nodes.items():
             reached_by = {"address": node.address, "host": self.host(name), "BMC": self.bmc(name)}
             for what, target in reached_by.items():
                 if not target:
                     continue
                 other, its = owners.setdefault(target, (name, what))
-                if other != name:
+                if other != name and target not in told:
+                    told.add(target)
                     yield f'"{target}" is the {its} of {other} and the {what} of {name}'
 
 
