@@ -71,6 +71,10 @@ class Progress(msgspec.Struct, frozen=True):
     pods: tuple[str, ...] = ()
     """Those that have started, oldest first."""
 
+    @property
+    def waiting(self) -> bool:
+        return self.state in (State.PENDING, State.STUCK)
+
     @classmethod
     def exited(cls, code: int, reason: str = "", node: str = "") -> "Progress":
         return cls(State.FAILED if code else State.COMPLETED, code, reason, node)

@@ -9,6 +9,7 @@ from clusterctl.errors import ClusterctlError, ExitCode, Failed, Refused, Status
 from clusterctl.jobs.job import Handle, Job
 from clusterctl.jobs.records import Records
 from clusterctl.jobs.schedulers.base import Scheduler
+from clusterctl.jobs.watch import Watch
 from clusterctl.nodeset import fold
 from clusterctl.output.report import Report
 from clusterctl.runs.console import Console
@@ -58,10 +59,9 @@ class Launch:
 
     def _scheduler_names(self, nodes: Sequence[str]) -> dict[str, str]:
         theirs = self._scheduler.nodes()
-        short = [name.partition(".")[0] for name in theirs]
         known: dict[str, set[str]] = {}
-        for name, label in zip(theirs, short, strict=True):
-            known.setdefault(self._canonical(label), set()).add(name)
+        for name in theirs:
+            known.setdefault(self._canonical(name.partition(".")[0]), set()).add(name)
         # A whole name decides. A first label counts only where it is unique.
         found = {node: names.pop() for node, names in known.items() if len(names) == 1}
         found |= {self._canonical(name): name for name in theirs}
@@ -111,8 +111,6 @@ class Launch:
             self._run.record(outcome)
 
     def _follow(self, interrupted: bool) -> bool:
-        from clusterctl.jobs.watch import Watch
-
         console = self._run.console
         note = console.debug if self._quiet else console.note
         watch = Watch(
@@ -135,10 +133,10 @@ class Launch:
             interrupted = True
         if interrupted:
             watch.interrupt()
-        if self._keep:
-            note(f"Kept: {fold([handle.id for handle in self._handles.values()])}")
-        elif watch.shown:
+        if not self._keep:
             self._clean_up(watch.shown)
+        elif kept := [handle.id for handle in watch.shown if not handle.cancelled]:
+            note(f"Kept: {fold(kept)}")
         return interrupted
 
     def _clean_up(self, handles: Sequence[Handle]) -> None:
@@ -152,7 +150,9 @@ class Launch:
                 self._records.forget(handle)
 
     def view(self, outcomes: Sequence[Outcome]) -> Report:
-        first = outcomes[0]
+        # The run knows nothing of a job without a node, when a second Ctrl-C ends it.
+        unsent = Outcome(_UNPINNED, Status.UNKNOWN, "interrupted")
+        first = outcomes[0] if outcomes else self._outcomes.get(_UNPINNED, unsent)
         if first.node != _UNPINNED:
             report = per_node("id", "exitCode")(outcomes)
             code = first.details.get("exitCode") if len(outcomes) == 1 else None

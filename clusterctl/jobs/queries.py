@@ -48,7 +48,7 @@ def logs(scheduler: Scheduler, handle: Handle, console: Console) -> Report:
     reader = scheduler.reader([handle], display.write)
     # Files can be read while their scheduler is down.
     progress = Progress(State.RUNNING) if handle.stdout else _known(scheduler, [handle])[handle.id]
-    missing = reader.finish(handle.id, progress)
+    missing = reader.finish({handle.id: progress}).get(handle.id)
     kept, cut = display.close(handle.id)
     if missing and _known(scheduler, [handle])[handle.id].state in (State.PENDING, State.CANCELLED):
         missing = ""

@@ -1,6 +1,7 @@
 """Remembers the jobs that were submitted, so that an id alone finds each again."""
 
 import glob
+import json
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -26,8 +27,6 @@ class Records:
         self._console = console
 
     def save(self, handle: Handle) -> None:
-        import json
-
         # Python's own JSON carries a path that is not UTF-8.
         content = json.dumps(msgspec.to_builtins(_Record(FORMAT_VERSION, handle))).encode()
         try:
@@ -36,6 +35,11 @@ class Records:
             storage.replace_file(self._path(handle), content, durable=False)
         except OSError as error:
             self._console.warn(f"Going on without a record of job {handle.id}: {reason(error)}")
+
+    def latest(self, handle: Handle) -> Handle:
+        with suppress(OSError):
+            return _read(self._path(handle))
+        return handle
 
     def forget(self, handle: Handle) -> None:
         with suppress(OSError):
@@ -52,8 +56,6 @@ class Records:
 
 
 def _read(path: Path) -> Handle:
-    import json
-
     try:
         record = msgspec.convert(json.loads(path.read_bytes()), _Record)
     except (ValueError, msgspec.ValidationError):

@@ -207,13 +207,13 @@ def _expanded(value: Value, table: str, name: str, *, bare: bool) -> Value:
 
 
 def with_octal_modes(value: Value, key: str = "") -> Value:
-    """To Kubernetes the file mode 0644 is octal. To YAML 1.2 it is 644."""
+    """Kubernetes wants the file mode 0644 as a number, and our YAML keeps it as text."""
     if isinstance(value.data, dict):
         return value.holding({k: with_octal_modes(item, k) for k, item in value.data.items()})
     if isinstance(value.data, list):
         return value.holding([with_octal_modes(item) for item in value.data])
-    octal = key in ("mode", "defaultMode") and re.fullmatch(r"0[0-7]+", value.typed or "")
-    return value.holding(int(octal[0], 8)) if octal and isinstance(value.data, int) else value
+    octal = key in ("mode", "defaultMode") and re.fullmatch(r"0[0-7]{3}", value.text())
+    return value.holding(int(octal[0], 8)) if octal else value
 
 
 def without_resets(value: Value) -> Value:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,6 +19,12 @@ _SILENCE_SECONDS = 300
 _CANCEL_SECONDS = 15
 _QUIET_SECONDS = 2
 _LONGEST_READING_PAUSE = 1.0
+
+
+class _Ending(NamedTuple):
+    progress: Progress
+    status: Status
+    error: str | None
 
 
 def progress_of(scheduler: Scheduler, handles: Sequence[Handle]) -> dict[str, Progress]:
@@ -104,23 +111,28 @@ class Watch:
     def _ask(self) -> None:
         self._progress = progress_of(self._scheduler, list(self._open.values()))
         now = time.monotonic()
+        ended, hopeless = {}, {}
         for job_id, progress in self._progress.items():
-            if progress.state is not State.UNKNOWN:
-                self._last_known[job_id] = now
-            if progress.state in (State.PENDING, State.STUCK):
-                self._while_waiting(job_id, progress, now - self._began)
-            elif progress.state is State.RUNNING:
+            if progress.state is State.UNKNOWN:
+                # `job cancel` may have taken it out of the queue.
+                self._open[job_id] = self._records.latest(self._open[job_id])
+                if now > self._last_known[job_id] + self._scheduler.accounting_delay:
+                    ended[job_id] = _Ending(progress, Status.UNKNOWN, "the scheduler has lost it")
+                continue
+            self._last_known[job_id] = now
+            if progress.state is State.RUNNING:
                 self._started.add(job_id)
-            elif progress.state is not State.UNKNOWN:
-                self._end(job_id, progress, *_verdict(progress))
-            elif now > self._last_known[job_id] + self._scheduler.accounting_delay:
-                self._end(job_id, progress, Status.UNKNOWN, "the scheduler no longer knows it")
+            elif not progress.waiting:
+                ended[job_id] = _ending(progress)
+            elif ending := self._why_not_wait(job_id, progress, now - self._began):
+                hopeless[job_id] = ending
+        self._cancel(list(hopeless))
+        if ended or hopeless:
+            self._end(ended | hopeless)
 
-    def _while_waiting(self, job_id: str, progress: Progress, waited: float) -> None:
+    def _why_not_wait(self, job_id: str, progress: Progress, waited: float) -> _Ending | None:
         because = f": {progress.reason}" if progress.reason else ""
         limit = None if job_id in self._started else self._start_timeout
-        if self._open[job_id].cancelled:
-            return
         if progress.state is State.STUCK:
             status, why = Status.FAILED, "it cannot start"
         elif limit and waited > limit:
@@ -128,32 +140,31 @@ class Watch:
         else:
             if waited > _QUIET_SECONDS:
                 self._say(f"Waiting to start{because}", self._note)
-            return
-        self._cancel([job_id])
-        self._end(job_id, Progress(State.CANCELLED), status, f"{why} and was withdrawn{because}")
+            return None
+        return _Ending(Progress(State.CANCELLED), status, f"{why} and was withdrawn{because}")
 
-    def _end(self, job_id: str, progress: Progress, status: Status, error: str | None) -> None:
-        missing = self._reader.finish(job_id, progress)
-        kept, cut = self._display.close(job_id)
-        if problem := missing or cut:
-            error = "; ".join(filter(None, (error, problem)))
-            status = Status.FAILED if status is Status.OK else status
-        elif status is not Status.UNKNOWN:
-            self.shown.append(self._open[job_id])
-        self._report(job_id, progress, status, error, kept)
+    def _end(self, endings: Mapping[str, _Ending]) -> None:
+        missing = self._reader.finish({job_id: each.progress for job_id, each in endings.items()})
+        for job_id, (progress, status, error) in endings.items():
+            kept, cut = self._display.close(job_id)
+            if problem := missing.get(job_id) or cut:
+                error = "; ".join(filter(None, (error, problem)))
+                status = Status.FAILED if status is Status.OK else status
+            elif status is not Status.UNKNOWN:
+                self.shown.append(self._open[job_id])
+            self._report(job_id, _Ending(progress, status, error), kept)
 
     def _give_up(self, why: str) -> None:
         for job_id in list(self._open):
             error = f"{why}; see: clusterctl job status {job_id}"
             kept, _ = self._display.close(job_id)
-            self._report(job_id, Progress(State.UNKNOWN), Status.UNKNOWN, error, kept)
+            self._report(job_id, _Ending(Progress(State.UNKNOWN), Status.UNKNOWN, error), kept)
 
-    def _report(
-        self, job_id: str, last: Progress, status: Status, error: str | None, kept: dict[str, str]
-    ) -> None:
+    def _report(self, job_id: str, ending: _Ending, kept: dict[str, str]) -> None:
+        last = ending.progress
         details = {"id": job_id, "scheduler": self._scheduler.name, "state": last.state.value}
         outcome = details | {"exitCode": last.exit_code} | kept
-        self._on_outcome(Outcome(self._nodes[job_id], status, error, outcome))
+        self._on_outcome(Outcome(self._nodes[job_id], ending.status, ending.error, outcome))
         del self._open[job_id]
 
     def _say(self, message: str, say: Callable[[str], None]) -> None:
@@ -162,10 +173,10 @@ class Watch:
             say(message)
 
 
-def _verdict(progress: Progress) -> tuple[Status, str | None]:
+def _ending(progress: Progress) -> _Ending:
     if progress.state is State.COMPLETED:
-        return Status.OK, None
+        return _Ending(progress, Status.OK, None)
     if progress.state is State.TIMEOUT:
-        return Status.TIMEOUT, progress.reason or "it ran into its time limit"
+        return _Ending(progress, Status.TIMEOUT, progress.reason or "it ran into its time limit")
     what = f"exit {progress.exit_code}" if progress.exit_code else progress.state.value
-    return Status.FAILED, f"{what} ({progress.reason})" if progress.reason else what
+    return _Ending(progress, Status.FAILED, what + f" ({progress.reason})" * bool(progress.reason))

@@ -14,10 +14,10 @@ from clusterctl.ssh.command import Completed, Stream
 JobSink = Callable[[str, Stream, bytes], None]
 """Takes a job's id and a piece of its output."""
 
-_NO_SERVER = re.compile(
-    r"unable to (contact|connect|send message)|cannot connect|connection.* refused", re.IGNORECASE
+_NO_SERVER = re.compile(r"(?i)unable to (contact|connect|send)|cannot connect|connection.* refused")
+_NO_ANSWER = re.compile(
+    r"(?i)timed out|timeout(:| exceeded)|deadline exceeded|zero bytes|receive failure|EOF$|by peer"
 )
-_NO_ANSWER = re.compile(r"timed out|timeout|zero bytes were transmitted|EOF$", re.IGNORECASE)
 
 
 class Reader(Protocol):
@@ -26,8 +26,8 @@ class Reader(Protocol):
     def advance(self, progress: Mapping[str, Progress]) -> bool:
         """Pass on what is new. True if more is waiting."""
 
-    def finish(self, job_id: str, progress: Progress) -> str:
-        """Pass on the rest. Returns why some may be missing, or nothing."""
+    def finish(self, ended: Mapping[str, Progress]) -> dict[str, str]:
+        """Pass on the rest. Returns, for each job of which some is missing, why."""
 
 
 class Scheduler(ABC):
@@ -82,6 +82,6 @@ def client_error(program: str, answer: Completed) -> TargetError:
     text = decoded(answer.stderr or answer.stdout)
     lines = (line.strip().removeprefix(f"{program}: ") for line in text.splitlines())
     complaint = "; ".join(dict.fromkeys(filter(None, lines))) or f"exit {answer.exit_code}"
-    if _NO_SERVER.search(complaint):
-        return Unreachable(f"{program}: {complaint}")
-    return (OutcomeUnknown if _NO_ANSWER.search(complaint) else Failed)(f"{program}: {complaint}")
+    if _NO_ANSWER.search(complaint):
+        return OutcomeUnknown(f"{program}: {complaint}")
+    return (Unreachable if _NO_SERVER.search(complaint) else Failed)(f"{program}: {complaint}")

@@ -157,24 +157,29 @@ class _FileReader:
                     self._offsets[file.path] = file.start
 
     def advance(self, progress: Mapping[str, Progress]) -> bool:
-        return self._pass_on([path for job_id in progress for path in self._paths[job_id]])
+        return self._pass_on(self._of(job_id for job_id, p in progress.items() if not p.waiting))
 
-    def finish(self, job_id: str, progress: Progress) -> str:
-        paths = self._paths[job_id]
-        while self._pass_on(paths):
-            pass
-        while progress.state is State.COMPLETED and self._patience and self._seen.isdisjoint(paths):
+    def finish(self, ended: Mapping[str, Progress]) -> dict[str, str]:
+        due = self._of(job_id for job_id, p in ended.items() if p.state is State.COMPLETED)
+        while True:
+            while self._pass_on(self._of(ended)):
+                pass
+            if self._seen.issuperset(due) or not self._patience:
+                break
             self._patience -= 1
             time.sleep(1)
-            while self._pass_on(paths):
-                pass
-        missing = [path for path in paths if path not in self._seen]
-        if not missing or progress.state in (State.PENDING, State.STUCK, State.CANCELLED):
-            return ""
-        return f"{missing[0]} is not on {self._host}; can the job's node write to that directory?"
+        ran = (job_id for job_id, p in ended.items() if p.state is not State.CANCELLED)
+        return {
+            self._owners[path][0]: f"{path} is not on {self._host}; does the node share it?"
+            for path in reversed(self._of(ran))
+            if path not in self._seen
+        }
+
+    def _of(self, ids: Iterable[str]) -> list[str]:
+        return [path for job_id in ids for path in self._paths[job_id]]
 
     def _pass_on(self, paths: Sequence[str]) -> bool:
-        sizes = self._host.sizes(paths)
+        sizes = self._host.sizes(paths) if paths else {}
         self._seen.update(sizes)
         grown = {path: at for path in sizes if (at := self._offsets[path]) < sizes[path]}
         pieces = self._host.read(grown) if grown else {}

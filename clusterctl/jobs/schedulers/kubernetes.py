@@ -35,7 +35,8 @@ class Kubernetes(Scheduler):
 
     def check(self, job: Job, count: int) -> list[str]:
         ignored = [key for field, key in _IGNORED.items() if getattr(job.settings, field)]
-        return [f"Kubernetes has no use for: {', '.join(ignored)}."] * bool(ignored)
+        said = bool(ignored) and not job.schedulers.kubernetes.quiet
+        return [f"Kubernetes has no use for: {', '.join(ignored)}."] * said
 
     def submit(self, job: Job) -> Handle:
         job_id = new_id(job)

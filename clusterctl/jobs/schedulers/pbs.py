@@ -78,7 +78,7 @@ class Pbs(Forgetful):
 
     def _unless_gone(self, *argv: str) -> str:
         answer = self.host.run(argv)
-        lines = decoded(answer.stderr).splitlines()
+        lines = decoded(answer.stderr).strip().splitlines()
         if answer.exit_code and not (lines and all(map(_GONE.search, lines))):
             raise client_error(argv[0], answer)
         return decoded(answer.stdout)

@@ -15,6 +15,7 @@ from clusterctl.ssh.command import Completed, Stream
 _MOST_STREAMS = 8
 """Each is a kubectl. The other Pods' output waits in their logs."""
 _RETRY_SECONDS = 1
+_STALL_SECONDS = 120
 _STAMP = re.compile(rb"(?m)^(\d{4}-\d\d-\d\dT[0-9:.]+(?:Z|[-+][0-9:]+)) ")
 
 
@@ -34,11 +35,13 @@ class PodLogs:
                 free -= self._log(job_id, each.pods[-1]).follow()
         return False
 
-    def finish(self, job_id: str, progress: Progress) -> str:
-        if progress.state is State.CANCELLED:
-            return ""
-        problems = [self._log(job_id, pod).complete() for pod in progress.pods]
-        return next(filter(None, problems), "")
+    def finish(self, ended: Mapping[str, Progress]) -> dict[str, str]:
+        return {
+            job_id: problem
+            for job_id, each in ended.items()
+            for pod in each.pods
+            if each.state is not State.CANCELLED and (problem := self._log(job_id, pod).complete())
+        }
 
     def _log(self, job_id: str, pod: str) -> "_Log":
         if pod not in self._logs:
@@ -79,9 +82,11 @@ class _Log:
     def complete(self) -> str:
         """A stream can end early without an error, so the log is always read once more."""
         if self._problem is None:
-            if self._thread:
-                self._thread.join()
-            self._problem = self._read()
+            before = None
+            while self._thread and self.streaming and before != self._stamp:
+                before = self._stamp
+                self._thread.join(_STALL_SECONDS)
+            self._problem = "its node stopped sending the log" if self.streaming else self._read()
         return self._problem
 
     def _read(self, *options: str) -> str:
