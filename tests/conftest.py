@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from clusterctl.demo.cluster import Cluster
-from tests.harness import Clusterctl
+from tests.harness import Clusterctl, dismiss_keepers
 from tests.in_process import InProcess
 from tests.lab.hosts import running_hosts
 from tests.lab.programs import PATH, ROOT
@@ -20,7 +20,7 @@ _FOREIGN = ("CLUSTERCTL_", "XDG_", "SOPS_", "SSH_", "KUBE", "SLURM_")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _sealed_environment():
+def _sealed_environment(tmp_path_factory):
     """No test, and no server that a test starts, sees the real home or the real site."""
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as home:
         for name in [name for name in os.environ if name.startswith(_FOREIGN)]:
@@ -31,6 +31,7 @@ def _sealed_environment():
         patch.setenv("CLUSTERCTL_NO_DEFAULT_CONFIG", "1")
         os.umask(0o022)
         yield
+    dismiss_keepers(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +39,8 @@ def home(_sealed_environment, tmp_path, monkeypatch):
     path = tmp_path / "home"
     path.mkdir()
     monkeypatch.setenv("HOME", str(path))
-    return path
+    yield path
+    dismiss_keepers(tmp_path)
 
 
 @pytest.fixture

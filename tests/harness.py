@@ -1,5 +1,6 @@
 """Runs clusterctl as a whole process, on documents that a test writes."""
 
+import fnmatch
 import json
 import os
 import pty
@@ -7,6 +8,7 @@ import select
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from clusterctl.output.yaml_text import yaml_text
 
@@ -97,3 +99,10 @@ def finish(process, input=None, seconds=180):
     result = Result(process.returncode, out.decode(), (err or b"").decode())
     assert "Traceback" not in result.err, result.err
     return result
+
+
+def dismiss_keepers(directory):
+    """A process that keeps connections ends by itself once its socket is gone."""
+    for folder, _, names in os.walk(directory):
+        for name in fnmatch.filter(names, "keeper-*.sock"):
+            Path(folder, name).unlink(missing_ok=True)

@@ -15,6 +15,8 @@ uname() {
 }
 sh() { (script=${2-$(cat)}; shift $(($# < 3 ? $# : 3)); eval "$script"); }
 bash() { sh "$@"; }
+sudo() { while [ "$1" != -- ] && [ "${1#-}" != "$1" ]; do shift; done; [ "$1" != -- ] || shift; USER=root "$@"; }
+timeout() { [ "$1" != -k ] || shift 2; shift; "$@"; }
 exec() { "$@"; exit; }
 cat() {
     case ${1-} in

@@ -49,6 +49,7 @@ class NodeServer:
     def run(self, channel: paramiko.Channel, machine: Machine, user: str, command: bytes) -> None:
         environment = {
             "PATH": ":".join(filter(None, (str(self._programs), machine.programs))),
+            "SHELL": "bash",
             "USER": user,
             "NODE": machine.name,
             "KERNEL": machine.kernel,
@@ -95,6 +96,12 @@ def _relay(channel: paramiko.Channel, shell: subprocess.Popen[bytes]) -> None:
         except _BROKEN:
             _kill(shell)
 
+    def end_with_channel() -> None:
+        # This stands in for timeout(1), which a shell without `kill` cannot have.
+        channel.status_event.wait()
+        _kill(shell)
+
+    threading.Thread(target=end_with_channel, daemon=True).start()
     threading.Thread(target=feed, args=(shell.stdin,), daemon=True).start()
     errors = threading.Thread(target=forward, args=(shell.stderr, channel.sendall_stderr))
     errors.start()

@@ -22,6 +22,8 @@ class Attempt:
         self.node = node
         self.details: dict[str, Any] = {}
         """What is known so far. It is reported however the attempt ends."""
+        self.partial: Callable[[], dict[str, Any]] = dict
+        """Details that are too costly to keep up to date, for an attempt that is cut short."""
         self.sent = False
         self.stop = stop
         """Set once the fan-out is interrupted."""
@@ -39,7 +41,7 @@ class Attempt:
             raise Skipped(_NOT_SENT)
 
     def ended(self, status: Status, error: str | None = None) -> Outcome:
-        return Outcome(self.node, status, error, dict(self.details))
+        return Outcome(self.node, status, error, self.details | self.partial())
 
     def interrupted(self) -> Outcome:
         if self.sent:

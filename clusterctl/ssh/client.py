@@ -19,7 +19,8 @@ from clusterctl.runs.console import Console
 from clusterctl.ssh import site_config
 from clusterctl.ssh.capture import Capture
 from clusterctl.ssh.command import Command, Completed, Destination, Input, Sink
-from clusterctl.ssh.connection import JumpFailed
+from clusterctl.ssh.connection import JumpFailed, NeedsTerminal
+from clusterctl.ssh.keeper.client import Keeper, NotKept
 from clusterctl.ssh.known_hosts import HostKey, matches
 from clusterctl.ssh.route import Caller, Route
 from clusterctl.ssh.routing import Router, role_destination
@@ -43,6 +44,8 @@ class Ssh:
         self._lock = threading.Lock()
         self._made_router: Router | None = None
         self._made_pool: Pool | None = None
+        self._keeper = Keeper()
+        self._asking: set[str] = set()
         self._variables: dict[tuple[str, ...], dict[str, str]] = {}
         self._dead_jumps: dict[str, tuple[float, str]] = {}
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_DESCRIPTORS
@@ -75,6 +78,7 @@ class Ssh:
                 )
 
     def close(self) -> None:
+        self._keeper.close()
         if self._made_pool:
             self._made_pool.close()
 
@@ -120,8 +124,19 @@ class Ssh:
     def _execute(
         self, route: Route, command: Command, sink: Sink, sending: Callable[[], None]
     ) -> int:
-        variables = self._session_variables(route)
-        return self._pool.execute(route, self._caller, command, variables, sink, sending)
+        request = (route, self._caller, command, self._session_variables(route), sink, sending)
+        # The keeper has no terminal, so what needs one is connected here, and stays here.
+        asks = {route.key, route.via.key if route.via else route.key}
+        if route.keep and self._asking.isdisjoint(asks):
+            try:
+                return self._keeper.execute(*request)
+            except NotKept as why:
+                self._console.debug(f"{route.host}: its connection is not kept: {why}")
+            except NeedsTerminal:
+                if not self._caller.can_prompt:
+                    raise
+                self._asking |= asks
+        return self._pool.execute(*request)
 
     def _session_variables(self, route: Route) -> dict[str, str]:
         """What SendEnv and SetEnv pass on."""

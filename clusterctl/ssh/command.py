@@ -44,6 +44,11 @@ class Command(msgspec.Struct, frozen=True):
         return cls(shlex.join(argv), stdin, timeout)
 
 
+Sending = Callable[[], None]
+Execute = Callable[[Destination, Command, Sink, Sending], int]
+"""`Ssh.execute`, or something that stands in for it."""
+
+
 class Completed(msgspec.Struct, frozen=True):
     exit_code: int
     stdout: bytes

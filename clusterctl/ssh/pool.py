@@ -250,7 +250,9 @@ class Pool:
         changed = self._trust.changed()
         for held in connections:
             expired = not held.users and now - held.used > held.keep
-            if expired or (changed and not self._sound(held)):
+            # Asking each ssh whether it is alive would keep an idle keeper busy.
+            dead = held.connection.name == "paramiko" and not held.connection.alive
+            if expired or dead or (changed and not self._sound(held)):
                 self.retire(held)
 
     def close(self) -> None:

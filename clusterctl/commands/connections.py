@@ -1,0 +1,41 @@
+"""`connections`: the SSH connections that are kept open between commands."""
+
+import msgspec
+
+from clusterctl.commands.parameters import Nodes
+from clusterctl.context import Context
+from clusterctl.output.report import Report
+from clusterctl.output.text import counted
+
+_COLUMNS = ("host", "user", "port", "via", "transport", "state", "idleSeconds")
+
+
+def list_connections(ctx: Context, nodes: Nodes = None) -> Report:
+    """Show the SSH connections that are kept open: all, or those to and through some nodes.
+
+    Example: clusterctl connections list
+    """
+    return _report(ctx, nodes, "{} kept.", close=False)
+
+
+def close(ctx: Context, nodes: Nodes = None) -> Report:
+    """Close kept SSH connections. One that is in use closes when its command ends.
+
+    Example: clusterctl connections close -n 'exe[1-4]'
+    """
+    if ctx.consent.dry_run:
+        return _report(ctx, nodes, "Dry run: {} would be closed.", close=False)
+    return _report(ctx, nodes, "{} closed.", close=True)
+
+
+def _report(ctx: Context, nodes: str | None, summary: str, *, close: bool) -> Report:
+    from clusterctl.ssh.keeper.client import Keeper
+
+    hosts = None if nodes is None else [ctx.ssh.node(node).host for node in ctx.select(nodes)]
+    kept = sorted(Keeper().connections(hosts, close=close), key=lambda each: each.host)
+    return Report(
+        msgspec.to_builtins(kept),
+        _COLUMNS,
+        names=list(dict.fromkeys(each.host for each in kept)),
+        summary=summary.format(counted(len(kept), "connection")),
+    )

@@ -1,0 +1,1 @@
+"""The background process that keeps connections open between commands."""
