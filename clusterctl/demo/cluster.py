@@ -11,6 +11,7 @@ from typing import Any
 from clusterctl import storage
 from clusterctl.demo import keys
 from clusterctl.demo.machines import Listener, make_machines
+from clusterctl.demo.node_controls import NodeControls
 from clusterctl.demo.redfish import BmcServer
 from clusterctl.demo.slurm_host import SlurmHost
 from clusterctl.demo.sshd import NodeServer
@@ -29,6 +30,7 @@ class Cluster:
         self.bmcs = BmcServer(keys.certificate(directory / "bmc.pem"), "admin", self.password)
         with ExitStack() as stack:
             stack.callback(nodes.close)
+            stack.enter_context(closing(NodeControls(directory, self.machines)))
             self.slurm = SlurmHost(directory, self.machines) if slurm else None
             roles = [stack.enter_context(closing(self.slurm)).machine] if self.slurm else []
             ssh = Listener({m.address: m for m in (*self.machines, *roles)}, nodes.serve)

@@ -13,7 +13,27 @@ uname() {
     *) echo Linux ;;
     esac
 }
-sh() { (script=${2-$(cat)}; shift $(($# < 3 ? $# : 3)); eval "$script"); }
+sh() {
+    (
+        script=${2-$(cat)}
+        shift $(($# < 3 ? $# : 3))
+        case $script in *clusterctl-step*) rollout_step "$@" ;; *) eval "$script" ;; esac
+    )
+}
+reboot() { simulated "$NODE" reboot; }
+# A simulated node has no files, so a rollout's claims and steps are notes in the simulation.
+is_claim() { [[ $2 == */clusterctl-rollout-* ]] || command_not_found_handle "$1"; }
+ln() { is_claim ln "${3-}" && simulated "$NODE" note "$3" "$2"; }
+readlink() { is_claim readlink "${1-}" && simulated "$NODE" recall "$1"; }
+rm() { is_claim rm "${2-}" && simulated "$NODE" forget "$2"; }
+rollout_step() {
+    if simulated "$NODE" note "$1" started; then
+        ("${@:3}") >&2
+        simulated "$NODE" note "$1/exit" $?
+    fi
+    code=$(simulated "$NODE" recall "$1/exit")
+    echo "clusterctl-step ${code:-running} nothing: a simulated node keeps no log"
+}
 bash() { sh "$@"; }
 sudo() { while [ "$1" != -- ] && [ "${1#-}" != "$1" ]; do shift; done; [ "$1" != -- ] || shift; USER=root "$@"; }
 timeout() { [ "$1" != -k ] || shift 2; shift; "$@"; }

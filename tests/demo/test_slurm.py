@@ -15,3 +15,15 @@ def test_a_busy_node_can_be_switched_off_once_it_has_drained(demo):
     assert [job["state"] for job in past] == ["COMPLETED"]
     listed = demo("slurm", "node", "list", "-n", "exe16", "-o", "json")
     assert listed.by_node("state") == {"exe0016": "down+drain+not_responding"}
+
+
+def test_a_rollout_waits_for_the_job_and_restarts_each_node_once(demo, cluster):
+    nodes = ("-n", "exe[12,16]", "--reason", "new kernel", "--batch", "2")
+    assert demo("rollout", "exec", *nodes, "--reboot", "-y", "--", "uname", "-r").code == 0
+    assert [m.name for m in cluster.machines for _ in m.booted_from] == ["exe0012", "exe0016"]
+    assert [job.state for job in cluster.slurm.controller.jobs if job.node == "exe0016"] == [
+        "COMPLETED"
+    ]
+    assert list(cluster.slurm.controller.drains) == ["exe0013"]
+    failed = demo("rollout", "exec", "-n", "exe12", "--reason", "again", "-y", "--", "false")
+    assert (failed.code, "exe0012" in cluster.slurm.controller.drains) == (1, True)
