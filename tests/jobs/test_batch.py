@@ -41,25 +41,23 @@ def gridengine(_sealed_environment):
 
 @pytest.fixture
 def through(request, clusterctl, tmp_path):
-    """Makes the scheduler that of `clusterctl`. Returns the directory in which its jobs start."""
-    name = request.param
-    if name in ("slurm", "role"):
-        lab = request.getfixturevalue("slurm")
-        request.addfinalizer(lab.end_jobs)
-        if name == "role":
-            lab.site(clusterctl, jobs={"role": "login"})
-            return lab.directory / "login/home"
-        # A login's own defaults must neither hide a job nor move it.
+    """Makes the scheduler that of `clusterctl`. Yields the directory in which its jobs start."""
+    name, start = request.param, tmp_path
+    server = {"slurm": "slurm", "role": "slurm", "sge": "gridengine"}.get(name)
+    lab = server and request.getfixturevalue(server)
+    if name == "role":
+        lab.site(clusterctl, jobs={"role": "login"})
+        start = lab.directory / "login/home"
+    elif name == "slurm":
+        # A login's own defaults must not hide a job.
         clusterctl.environment |= {"SLURM_CONF": str(lab.config), "SQUEUE_PARTITION": "hidden"}
-        return tmp_path
-    if name == "sge":
-        lab = request.getfixturevalue("gridengine")
-        request.addfinalizer(lab.end_jobs)
-        clusterctl.environment |= lab.environment()
-    if name == "pbs":
-        clusterctl.environment |= install_pbs(tmp_path / "pbs")
-    clusterctl.site(jobs={"defaults": {"scheduler": name}})
-    return tmp_path
+    else:
+        clusterctl.site(jobs={"defaults": {"scheduler": name}})
+    if name in ("sge", "pbs"):
+        clusterctl.environment |= lab.environment() if lab else install_pbs(tmp_path / "pbs")
+    yield start
+    if lab:
+        lab.end_jobs()
 
 
 def leftovers(directory, home):
