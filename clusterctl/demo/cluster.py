@@ -10,6 +10,7 @@ from typing import Any
 
 from clusterctl import storage
 from clusterctl.demo import keys
+from clusterctl.demo.bmc.ipmi import IpmiServer
 from clusterctl.demo.machines import Listener, make_machines
 from clusterctl.demo.node_controls import NodeControls
 from clusterctl.demo.redfish import BmcServer
@@ -37,6 +38,11 @@ class Cluster:
             self.ssh_port = stack.enter_context(closing(ssh)).port
             https = Listener({m.bmc_address: m for m in self.machines}, self.bmcs.serve)
             self.https_port = stack.enter_context(closing(https)).port
+            bmcs = list(map(self.bmcs.of, self.machines))
+            self.ipmi = stack.enter_context(closing(IpmiServer(bmcs, "admin", self.password)))
+            # Something for the health commands to find.
+            bmcs[count // 8].inlet, bmcs[count // 4].bios_version = 38, "2.3.0"
+            bmcs[count // 2].hyperthreading = "Enabled"
             self._write_files()
             self._stack = stack.pop_all()
 
@@ -97,6 +103,7 @@ class Cluster:
                 "credential": "bmc",
                 "order": ["redfish"],
                 "redfish": {"port": self.https_port},
+                "ipmi": {"port": self.ipmi.port},
             },
         }
 

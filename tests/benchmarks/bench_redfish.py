@@ -1,8 +1,9 @@
 from contextlib import closing
 
 from clusterctl.demo.cluster import Cluster
-from clusterctl.demo.redfish import SYSTEM
 from tests.benchmarks.measure import CLUSTERCTL, Row, cost, in_turn
+
+SYSTEM = "/redfish/v1/Systems/1"
 
 
 def rows(directory):

@@ -1,5 +1,6 @@
 """ipmitool: one BMC a call, and the only tool for anything but power."""
 
+import re
 from collections.abc import Sequence
 
 from clusterctl.bmc.driver import Unavailable
@@ -18,6 +19,7 @@ _REJECTIONS = (
     "activate session",
 )
 _WRONG_SUITE = ("algorithm", "cipher suite")
+_HEX_LINE = re.compile(r"^(?: [0-9a-f]{2})+$", re.MULTILINE)
 _LONGEST_WAIT_SECONDS = 10
 
 
@@ -53,11 +55,9 @@ class Ipmitool:
 
     def raw(self, target: Target, dialect: Dialect, *request: int, once: bool = False) -> bytes:
         lines = self.run(target, dialect, ["raw", *map(hex, request)], once=once)
-        data = "".join(line for line in lines if line.startswith(" "))
-        try:
-            return bytes.fromhex(data)
-        except ValueError:
-            raise Unavailable(f"ipmitool printed no response: {data}") from None
+        # With -v the request is printed too, and in the same form.
+        response = "\n".join(lines).rpartition("RAW RSP")[2]
+        return bytes.fromhex("".join(_HEX_LINE.findall(response)))
 
     def _fault(self, target: Target, code: int | None, lines: list[str]) -> TargetError:
         said, where = " ".join(lines).lower(), self._shell.where

@@ -1,0 +1,1 @@
+"""The simulated BMCs, with the faults of real firmware behind switches."""
