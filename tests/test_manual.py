@@ -1,11 +1,12 @@
 """The manual's examples work.
 
 The ```console blocks of a page run in order, in an empty directory, against one fresh demo.
-The commands in ```sh blocks need a real site, so they are only parsed.
+So do ```python blocks. The commands in ```sh blocks need a real site, so they are only parsed.
 """
 
 import re
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -83,3 +84,9 @@ def test_commands_are_found_wherever_a_script_has_them():
         ["exec", "-n", "1", "--", "sh", "-c", "a | b # c"],
         ["node", "list"],
     ]
+
+
+@pages_with("python")
+def test_python_blocks_run_against_the_demo(page, demo):
+    for block in manual.blocks(page.read_text(), "python"):
+        subprocess.run([sys.executable, "-c", block], env=demo.environment, check=True)

@@ -67,7 +67,7 @@ def options(name: str, *, shared: bool) -> list[Entry]:
 
 def _label(argument: Argument) -> str:
     flags = sorted((name for name in argument.names if name.startswith("-")), key=len)
-    if argument.is_positional_only() or argument.is_var_positional():
+    if argument.index is not None and "-n" not in flags:
         return str(argument.field_info.name).upper()
     if argument.is_flag():
         return ", ".join(flags)

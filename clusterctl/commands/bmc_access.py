@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
+from clusterctl.commands.marks import in_person
 from clusterctl.commands.parameters import Ipmi, Nodes
 from clusterctl.context import Context
 from clusterctl.errors import Failed, TargetError, Unreachable, UsageError
@@ -67,6 +68,7 @@ def identify(
     return Plan(f"switch the identify light {light}", ctx.select(nodes), prepare)
 
 
+@in_person
 def web(ctx: Context, nodes: Nodes = None) -> Report:
     """Open a BMC's web page in the browser. With --dry-run, only print its address.
 
@@ -94,6 +96,7 @@ def _browse(url: str, browser: str | None) -> bool:
     return True
 
 
+@in_person
 def console(ctx: Context, nodes: Nodes = None) -> Report:
     """Attach to a machine's serial console over IPMI. Leave it with Enter, & and a dot.
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from clusterctl.commands.marks import in_person
 from clusterctl.commands.parameters import Confirm, require_command
 from clusterctl.context import Context
 from clusterctl.output.report import Report
@@ -131,6 +132,7 @@ def explain(
     return explanation.explain(ctx.jobs(jobs_file).resolve(request), reveal=reveal)
 
 
+@in_person
 def status(
     ctx: Context,
     *ids: str,
@@ -150,6 +152,7 @@ def status(
     return queries.status(ctx.jobs(jobs_file).find(ids, scheduler, namespace))
 
 
+@in_person
 def logs(
     ctx: Context,
     id: str,

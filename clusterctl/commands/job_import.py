@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from clusterctl.commands.marks import in_person
 from clusterctl.config.sources import MAX_FILE_BYTES
 from clusterctl.context import Context
 from clusterctl.errors import UsageError
 from clusterctl.output.report import Report
 
 
+@in_person
 def hpc_runner(ctx: Context, file: str) -> Report:
     """Print an hpc-runner.toml as a clusterctl-jobs.yaml.
 
@@ -21,6 +23,7 @@ def hpc_runner(ctx: Context, file: str) -> Report:
     return _as_yaml(from_hpc_runner(_read(ctx, file), file))
 
 
+@in_person
 def squarepeg(ctx: Context, file: str) -> Report:
     """Print a squarepeg configuration as a clusterctl-jobs.yaml.
 
