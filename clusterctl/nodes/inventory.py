@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 
 import msgspec
 
@@ -28,7 +29,7 @@ class Node(msgspec.Struct, array_like=True, gc=False):
 
 
 class Inventory(msgspec.Struct):
-    nodes: dict[str, Node]
+    nodes: Mapping[str, Node]
     """By name, in natural order."""
 
     def by_attribute(self, key: str) -> dict[str, list[str]]:
