@@ -96,10 +96,15 @@ def bounded_terms(expression: str) -> list[tuple[str, str]]:
 
 
 def most_names(expression: str) -> int:
-    """How many names a node set has at most, without expanding it."""
+    """How many names a node set has at most, counted without expanding, and up to the limit."""
     if _ONE_NAME.fullmatch(expression):
         return 1
-    return sum(_size(operand) for operator, operand in terms(expression) if operator in _ADDING)
+    total = 0
+    for operator, operand in terms(expression):
+        total += _size(operand) if operator in _ADDING else 0
+        if total > MAX_NAMES:
+            break
+    return total
 
 
 def _size(operand: str) -> int:

@@ -67,11 +67,16 @@ def scalar(text: str) -> str | bool | int | float | None:
 def _explain(error: MarkedYAMLError, text: str, file: str) -> str:
     """Name the cause and the cure. The line is not quoted, because it may hold a password."""
     mark = error.problem_mark or error.context_mark
+    began = error.context_mark or mark
     lines = text.splitlines()
     line = lines[mark.line] if mark.line < len(lines) else ""
     here = line[mark.column : mark.column + 1]
     if here == "\t" or line.lstrip(" ").startswith("\t"):
         message = "a tab cannot indent or separate in YAML; use spaces"
+    elif spaced := [n for n in (mark.line, began.line) if "\xa0" in "".join(lines[n : n + 1])]:
+        return f"{file}:{spaced[0] + 1}: holds a no-break space; type a plain one"
+    elif here == "`":
+        message = "a line cannot start with `; remove the Markdown fence"
     elif here == "@":
         message = 'a value that starts with @ needs quotes, as in "@group"'
     elif here == "%":

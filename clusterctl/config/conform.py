@@ -17,6 +17,8 @@ def conform(
     if "x-verbatim" in schema:
         variables = None
     if isinstance(data, str):
+        if "\0" in data:
+            problems.append(value.problem(path, "holds a NUL, which no path or argument can"))
         if variables and "$" in data:
             return _substituted(value, schema, variables, problems, path)
     elif isinstance(data, dict):

@@ -75,6 +75,8 @@ def is_document_file(path: Path) -> bool:
 
 def read_trusted(path: Path) -> bytes:
     """The content of a configuration file that only the user or root can have written."""
+    if os.fsencode(path).decode(errors="replace") != str(path):
+        raise ConfigError(f"{path}: its name is not UTF-8 text; rename it")
     with path.open("rb") as stream:
         status = os.fstat(stream.fileno())
         _refuse_if_others_write(path, status)

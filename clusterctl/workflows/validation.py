@@ -37,6 +37,10 @@ class Validation:
             self._check_scope(scope)
         self._check_profiles(scopes)
         self._check_the_unused(scopes)
+        if configuration.is_complete:
+            filled = {document.body.file for document in configuration.documents}
+            for file in (file.path for file in configuration.files if file.path not in filled):
+                self.notes[f"{file} holds no document"] = None
 
     def _scopes(self) -> list[Scope]:
         """Every context, and every Cluster: `--context` takes the name of either."""

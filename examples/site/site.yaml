@@ -78,7 +78,9 @@ spec:
     options: {IdentitiesOnly: "yes"}
     legacyKeyTypes: false
     binary: ssh
-    scpBinary: scp
+    proxyJump: gate
+    transport: auto
+    keepConnections: 2m
     port: 22
     connectBy: name
 
@@ -86,6 +88,8 @@ spec:
     max: 64
     connectTimeout: 5s
     commandTimeout: 30m
+    gateways:
+      - {roles: [admin], nodes: "@class:gpu", python: python3}
 
   safety:
     protectedHosts: [wlm01, "@rack:R01"]
@@ -100,12 +104,14 @@ spec:
     powerTimeout: 2m
     redfish:
       tlsVerify: false
+      caFile: bmc-authority.pem
       pinStore: bmc-pins.json
       minTlsVersion: 1.2
       timeout: 30s
       maxConcurrent: 256
       systemPath: /redfish/v1/Systems/1
       port: 443
+      via: admin
     ipmi:
       via: admin
       backend: ipmipower
@@ -114,6 +120,10 @@ spec:
       ipmitoolPath: /usr/bin/ipmitool
       timeout: 60s
       maxConcurrent: 64
+      port: 623
+      cipherSuite: 17
+      workarounds: [opensesspriv]
+      bootMode: uefi
     vendors:
       vendor2:
         credential: bmc-vendor2
@@ -122,6 +132,7 @@ spec:
         systemPath: /redfish/v1/Systems/System_0
         minTlsVersion: 1.3
         tlsVerify: true
+        bootMode: legacy
     pdu:
       nameFormat: pdu%s-%s
       domain: mgmt.example.org
@@ -196,6 +207,76 @@ spec:
       timeout: 5s
       maxConcurrent: 16
       aliases: [login.hpc.example.org]
+
+  jobs:
+    role: login
+    defaults:
+      scheduler: slurm
+      name: job
+      cpu: 1
+      mem: 4G
+      time: "1:00:00"
+      queue: main
+      priority: 0
+      shell: /bin/bash
+      useCwd: true
+      inheritEnv: true
+      stdout: "%N.%J.out"
+      stderr: "%N.%J.err"
+      modulesPath: [/opt/modulefiles]
+    tools:
+      make:
+        cpu: 8
+        modules: [gcc]
+        envVars: {LANG: C.UTF-8}
+        envPrepend: {PATH: /opt/tools/bin}
+        envAppend: {MANPATH: /opt/tools/man}
+        options:
+          check: {time: 4h}
+    types:
+      gpu:
+        workdir: /scratch
+        image: registry.example.org/train:1
+        resources: [{name: gpu, value: 1}]
+        slurmArgs: [--exclusive]
+        sgeArgs: [-R, "y"]
+        pbsArgs: [-r, "n"]
+      billed:
+        rawArgs: [-A, project1]
+    schedulers:
+      slurm:
+        mergeOutput: false
+        purgeModules: true
+        silentModules: true
+        moduleInitScript: /etc/profile.d/modules.sh
+        unsetVars: [DISPLAY]
+      sge:
+        parallelEnvironment: smp
+        memoryResource: mem_free
+        timeResource: h_rt
+        expandMakeflags: true
+      pbs:
+        chunkResources: [ngpus]
+      kubernetes:
+        namespace: batch
+        mode: job
+        cleanup: true
+        timeout: 300
+        quiet: false
+        allowHostPathMounts: false
+        defaults:
+          cpus: 0.5
+          memory: 2g
+          imagePullPolicy: IfNotPresent
+          workdir: /work
+          env: {TZ: UTC}
+        volumes:
+          data:
+            persistentVolumeClaim: {claimName: data}
+        kubernetes:
+          spec: {serviceAccountName: batch}
+        job:
+          spec: {backoffLimit: 0}
 
   profiles:
     home:

@@ -194,3 +194,16 @@ def test_no_inventories_means_all_and_is_refused_when_several_sites_are_loaded(c
     assert "must list its own inventories" in cli.refusal("node", "list")
     cli.site([{"nodes": "a1"}], cluster={"inventories": ["more"]})
     assert cli.selected("@all") == "b1"
+
+
+def test_an_empty_file_loads_and_earns_a_note(cli):
+    cli.site()
+    path = cli.write("nodes.yaml")
+    assert cli("config", "validate").err == f"{path} holds no document\n"
+
+
+def test_a_name_or_a_value_that_no_program_could_take_is_refused(cli, clusterctl):
+    cli.site(ssh={"knownHostsFile": "a\0b"})
+    assert "spec.ssh.knownHostsFile: holds a NUL" in cli.refusal()
+    cli.site().rename(cli.directory / os.fsdecode(b"\xfc.yaml"))
+    assert "its name is not UTF-8" in clusterctl("config", "validate").err

@@ -75,8 +75,8 @@ class Ssh(Section, frozen=True):
     """Also accept `ssh-rsa` keys with SHA-1 signatures, or the key types listed."""
     binary: Program = "ssh"
     """The OpenSSH client."""
-    scp_binary: Program = "scp"
-    """OpenSSH's scp."""
+    scp_binary: Annotated[Program, NO_EFFECT] = "scp"
+    """Has no effect: `copy` streams files over the SSH connection."""
     port: Port | None = None
     """The SSH port of nodes. Unset: what ssh_config says."""
     proxy_jump: str = ""
