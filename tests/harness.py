@@ -54,7 +54,7 @@ class Clusterctl:
             documents.append(document("Cluster", spec={"site": "test", **cluster}))
         return self.write("site.yaml", *documents)
 
-    def start(self, *argv, env=None, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE):
+    def start(self, *argv, env=None, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, **options):
         return subprocess.Popen(
             [*PROGRAM, *map(str, argv)],
             env=self.environment | (env or {}),
@@ -62,6 +62,7 @@ class Clusterctl:
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=stderr,
+            **options,
         )
 
     def __call__(self, *argv, env=None, input=b""):

@@ -18,7 +18,7 @@ from clusterctl.runs.batches import Amount, Batches
 from clusterctl.runs.outcome import Outcome, exit_code, summary
 from clusterctl.runs.plan import Plan, Work
 from clusterctl.ssh import answers, invocation
-from clusterctl.ssh.command import Command, Destination
+from clusterctl.ssh.command import Command, Destination, Execute
 from clusterctl.ssh.execution import Execution, Output
 from clusterctl.ssh.sudo import Sudo
 
@@ -85,7 +85,12 @@ def execute(
         _check_outdir(outdir)
         password = ctx.secrets.login(sudo_credential).password if sudo_credential else None
         remote = Command(line, ctx.console.read_input() if stdin else b"", seconds)
-        transport = ctx.ssh.execute
+        transport: Execute = ctx.ssh.execute
+        notes = batches.notes()
+        if ctx.settings.fanout.gateways:
+            gateways = ctx.gateways()
+            transport = gateways.execute
+            notes += gateways.assign(destinations)
         elevated = Sudo(*map(invocation.limited_on_node, (transport, ctx.ssh.execute)))
         send = elevated.execute if as_root else invocation.limited_on_node(transport)
         execution = Execution(send, remote, destinations, ctx.console, output, outdir)
@@ -116,7 +121,7 @@ def execute(
                 exit_code=exit_code(outcomes),
             )
 
-        return Work(act, view, notes=batches.notes())
+        return Work(act, view, notes=notes)
 
     return Plan(action + " with sudo" * as_root, selected, prepare, ask=confirm, daily=True)
 

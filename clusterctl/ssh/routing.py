@@ -6,7 +6,6 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from functools import cache
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -21,6 +20,8 @@ from clusterctl.ssh.trust import stamp
 
 _MAX_HOPS = 16
 _ACCOUNT = re.compile(r"\w[\w.@\\$-]*")
+_HOP = re.compile(r"(ssh://)?((?P<user>.+)@)?(?P<host>\[.+\]|[^:]+)(:(?P<port>[0-9]{1,5}))?")
+_PORTS = range(1, 2**16)
 _IDENTITY_VARIABLES = ("SSH_AUTH_SOCK", "KRB5CCNAME", "HOME")
 
 
@@ -167,12 +168,8 @@ def proxy_flag(argv: Sequence[str]) -> str:
 
 
 def _hop(text: str) -> Destination:
-    user, _, place = text.strip().removeprefix("ssh://").rpartition("@")
-    try:
-        port = urlsplit(f"//{place}").port
-    except ValueError:
-        port, place = None, ""
-    host = (place.rpartition(":")[0] if port else place).strip("[]")
-    if not is_host(host):
+    found = _HOP.fullmatch(text.strip())
+    port = int(found["port"]) if found and found["port"] else None
+    if not found or not is_host(host := found["host"].strip("[]")) or (port is not None and port not in _PORTS):
         raise ConfigError(f'proxyJump: "{text}" is not of the form [user@]host[:port]')
-    return Destination(host, user or None, port)
+    return Destination(host, found["user"], port)

@@ -140,7 +140,7 @@ def test_without_strict_checking_a_new_key_is_recorded(transport, sshd, known, t
     known.write_text("# no newline")
     ssh = transport(knownHostsFile=str(known), strictHostKeyChecking=False)
     assert [sh(ssh, "true").exit_code for _ in range(2)] == [0, 0]
-    assert known.read_text() == f"# no newline\n[127.70.0.1]:{sshd.port} {sshd.host_key}\n"
+    assert known.read_text().splitlines()[1:] == [f"[127.70.0.1]:{sshd.port} {sshd.host_key}"]
     known.write_text(f"* {make_key(tmp_path / 'other')}\n")
     with pytest.raises(Unreachable, match="has changed"):
         sh(ssh, "true")

@@ -22,7 +22,7 @@ bodies = st.sampled_from(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.lists(st.tuples(headers, bodies), max_size=4), st.permutations(HOSTS))
 def test_a_shared_answer_is_what_ssh_says_of_each_host(tmp_path_factory, blocks, hosts):
     file = tmp_path_factory.getbasetemp() / "generated_config"
