@@ -86,6 +86,8 @@ def _bind(name: str, tokens: list[str], *, lacks_dashes: bool) -> inspect.BoundA
             hint = f"The command to run goes after --, as in: clusterctl {name} ... -- uname -r"
         elif isinstance(error, UnusedCliTokensError) and "nodes" in catalog.parameters(name):
             hint = "A node set is one argument, given once: 'exe1,exe2'."
+        elif isinstance(why := error.__context__, ValueError) and str(why).startswith("must be"):
+            hint = f"It {why}."
         else:
             hint = f"See: clusterctl {name} --help"
         raise UsageError(f"{error}\n{hint}") from None

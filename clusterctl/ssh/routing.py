@@ -170,6 +170,10 @@ def proxy_flag(argv: Sequence[str]) -> str:
 def _hop(text: str) -> Destination:
     found = _HOP.fullmatch(text.strip())
     port = int(found["port"]) if found and found["port"] else None
-    if not found or not is_host(host := found["host"].strip("[]")) or (port is not None and port not in _PORTS):
+    if (
+        not found
+        or not is_host(host := found["host"].strip("[]"))
+        or (port is not None and port not in _PORTS)
+    ):
         raise ConfigError(f'proxyJump: "{text}" is not of the form [user@]host[:port]')
     return Destination(host, found["user"], port)
