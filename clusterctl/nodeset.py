@@ -101,7 +101,7 @@ def most_names(expression: str) -> int:
         return 1
     total = 0
     for operator, operand in terms(expression):
-        total += _size(operand) if operator in _ADDING else 0
+        total = total + _size(operand) if operator in _ADDING else max(total, _size(operand))
         if total > MAX_NAMES:
             break
     return total

@@ -22,7 +22,10 @@ def _site(directory, count):
         f"      address: {address}\n      attributes: {{class: exe}}\n"
         for name, rack, level, address in _nodes(count)
     )
-    site.write("nodes.yaml", document("NodeInventory") + "spec:\n  nodes:\n" + "".join(entries))
+    path = site.write("nodes.yaml", document("NodeInventory") + "spec:\n  nodes:\n")
+    # A child's peak memory starts at its parent's, so the text is never held whole.
+    with path.open("a") as stream:
+        stream.writelines(entries)
     return site.environment
 
 
