@@ -55,7 +55,7 @@ def rows(directory):
         # On a real cluster the servers do not compete with the client for a processor.
         site.site(ssh=sshd.settings() | {"connectTimeout": "60s", "keepConnections": "10m"})
         options = f"-F {sshd.ssh_config} -oUserKnownHostsFile={sshd.known_hosts}"
-        shared = f"-oControlMaster=auto -oControlPersist=10m -oControlPath={directory}/m-%h"
+        shared = f"-oControlMaster=auto -oControlPersist=10m -oControlPath={directory}/m-%%h"
 
         def clush(line="echo ok", more=""):
             argv = ["clush", "-S", "-f64", "-t60", "-o", f"{options} {more}", "-w", HOSTS, line]
