@@ -1,4 +1,7 @@
-"""Runs the real tour, and draws what it printed as an SVG picture. Usage: picture.py FILE"""
+"""Runs the real tour, and draws what it printed as an SVG picture, with colours added.
+
+Usage: picture.py FILE
+"""
 
 import subprocess
 import sys

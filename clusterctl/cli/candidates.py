@@ -15,7 +15,7 @@ def values(ctx: Context, command: str, parameter: str, word: str) -> Iterable[st
     match command.split(), parameter:
         case _, "nodes":
             return _node_sets(ctx, word)
-        case (_, "context") | (["config", "use-context"], "name"):
+        case (_, "context") | (["config", "use-context" | "diff"], "name" | "first" | "second"):
             return ctx.contexts.names
         case _, "profile":
             return ctx.resolved.profiles
@@ -29,9 +29,11 @@ def values(ctx: Context, command: str, parameter: str, word: str) -> Iterable[st
             return ctx.settings.tunnels
         case ["slurm", "node", *_], "state":
             return STATE_GROUPS
-        case _, "role" | "roles" | "via":
+        case _, "role":
             return ctx.settings.hosts
-        case _, "target" | "targets" | "host":
+        case _, "sudo_credential":
+            return ctx.settings.credentials
+        case _, "host":
             return [*ctx.settings.hosts, *ctx.machines.inventory.nodes]
     return ()
 

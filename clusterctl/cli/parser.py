@@ -39,7 +39,7 @@ def parse(argv: Sequence[str]) -> Invocation | Help:
     if name not in catalog.COMMANDS:
         # A script whose $ACTION is empty must not pass for a success.
         choices = ", ".join(catalog.children(name))
-        raise UsageError(f"{name or 'it'} needs one of these commands: {choices}")
+        raise UsageError(f"{name or 'the command line'} needs one of these commands: {choices}")
     command = catalog.load(name)
     takes_remote = "command" in catalog.parameters(name)
     tokens = rest if takes_remote else [*rest, *argv[split:]]

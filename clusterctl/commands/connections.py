@@ -2,6 +2,7 @@
 
 import msgspec
 
+from clusterctl.commands.marks import in_person
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
 from clusterctl.output.report import Report
@@ -18,6 +19,7 @@ def list_connections(ctx: Context, nodes: Nodes = None) -> Report:
     return _report(ctx, nodes, "{} kept.", close=False)
 
 
+@in_person
 def close(ctx: Context, nodes: Nodes = None) -> Report:
     """Close kept SSH connections. One that is in use closes when its command ends.
 

@@ -23,7 +23,7 @@ Site = Annotated[
 
 @in_person
 def csv(
-    ctx: Context, file: File, *, name: Name = "imported", node_column: str | None = None
+    ctx: Context, file: File, /, *, name: Name = "imported", node_column: str | None = None
 ) -> Report:
     """Print the inventory of a rack spreadsheet. Unknown columns become attributes.
 
@@ -38,7 +38,7 @@ def csv(
 
 
 @in_person
-def genders(ctx: Context, file: File, *, name: Name = "imported", site: Site = None) -> Report:
+def genders(ctx: Context, file: File, /, *, name: Name = "imported", site: Site = None) -> Report:
     """Print the inventory of a genders file. Needs nodeattr.
 
     Example: clusterctl import genders /etc/genders > nodes.yaml
@@ -49,7 +49,9 @@ def genders(ctx: Context, file: File, *, name: Name = "imported", site: Site = N
 
 
 @in_person
-def clustershell(ctx: Context, file: File, *, name: Name = "imported", site: Site = None) -> Report:
+def clustershell(
+    ctx: Context, file: File, /, *, name: Name = "imported", site: Site = None
+) -> Report:
     """Print the inventory of a ClusterShell group file, YAML or flat.
 
     Example: clusterctl import clustershell /etc/clustershell/groups.d/local.cfg > nodes.yaml
@@ -60,7 +62,7 @@ def clustershell(ctx: Context, file: File, *, name: Name = "imported", site: Sit
 
 
 @in_person
-def ansible(ctx: Context, file: File, *, name: Name = "imported", site: Site = None) -> Report:
+def ansible(ctx: Context, file: File, /, *, name: Name = "imported", site: Site = None) -> Report:
     """Print the inventory of an Ansible inventory file or directory. Needs ansible-inventory.
 
     Example: clusterctl import ansible hosts.ini > nodes.yaml
@@ -71,7 +73,7 @@ def ansible(ctx: Context, file: File, *, name: Name = "imported", site: Site = N
 
 
 @in_person
-def slurm(ctx: Context, file: File, *, name: Name = "imported", site: Site = None) -> Report:
+def slurm(ctx: Context, file: File, /, *, name: Name = "imported", site: Site = None) -> Report:
     """Print the inventory of a slurm.conf, with its partitions and features as groups.
 
     Example: clusterctl import slurm /etc/slurm/slurm.conf > nodes.yaml

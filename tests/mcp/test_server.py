@@ -1,6 +1,7 @@
 """The SDK's real client talks to a whole `mcp serve` process, on the demo."""
 
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -10,6 +11,7 @@ from mcp.types import ElicitResult
 from clusterctl.context import Choices
 from clusterctl.errors import Refused
 from clusterctl.mcp.proposals import Proposals
+from clusterctl.mcp.reading import reading_commands
 from tests.harness import PROGRAM
 
 pytestmark = pytest.mark.simulated_slurm
@@ -77,7 +79,7 @@ def test_an_assistant_reads_and_does_nothing_else(demo, cluster):
             ("slurm account limits", {"account": "a", "max_jobs": "1"}, "would change"),
             ("config view", {"reveal": True}, "not offered"),
             ("node list", {"set": "ssh.binary=false"}, "not offered"),
-            ("node hw", {"nodes": "127.0.0.1"}, "not in the inventory"),
+            ("node hw", {"nodes": cluster.slurm.machine.address}, "not in the inventory"),
             ("history", {"limit": "many"}, "limit: Expected"),
             ("config explain", {}, "needs path"),
         ]:
@@ -145,3 +147,11 @@ def test_a_plan_expires(cluster, monkeypatch):
 def test_the_server_takes_no_consent_in_advance(clusterctl, option):
     result = clusterctl("mcp", "serve", option)
     assert (result.code, f"does not take {option}" in result.err) == (2, True)
+
+
+def test_no_command_is_offered_by_oversight():
+    judged = Path(__file__).with_name("offered.txt").read_text().splitlines()
+    assert set(reading_commands()) - set(judged) == set(), (
+        "An assistant could run this. If it only looks at the cluster, add it to offered.txt;"
+        " otherwise mark it @in_person."
+    )
