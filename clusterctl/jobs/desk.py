@@ -78,15 +78,13 @@ class Desk:
         self, request: Request, nodes: Sequence[str], *, follow: bool, rehearse: bool, reveal: bool
     ) -> Work:
         resolution = self.resolve(request)
-        job = resolution.job()
+        job = replace(resolution.job(), followed=follow)
         scheduler = self.scheduler(job.settings.scheduler, self._role)
         first = replace(job, node=nodes[0] if nodes else "")
         scheduler.render(first)
         for note in scheduler.check(first, len(nodes) or 1):
             self._console.note(note)
-        launch = Launch(
-            job, scheduler, self.records, self._canonical, follow=follow, keep=request.keep
-        )
+        launch = Launch(job, scheduler, self.records, self._canonical, keep=request.keep)
         shown = resolution.job(as_written=not reveal)
         rehearsal = _rehearsal(scheduler, shown, nodes) if rehearse else None
         notes = [f"Through: {scheduler.name}, on {scheduler.host}"]

@@ -50,4 +50,7 @@ class Display:
             return {}, ""
         capture = self._captures.pop(job_id)
         kept = {"stdout": decoded(capture.stdout), "stderr": decoded(capture.stderr)}
-        return kept, "the output is too long to keep in memory" * capture.truncated
+        return (
+            kept,
+            f"the output is too long for -o; see: clusterctl job logs {job_id}" * capture.truncated,
+        )

@@ -5,8 +5,8 @@ import tomllib
 from typing import Any
 
 from clusterctl.config import project, validation
-from clusterctl.config.conform import conform
-from clusterctl.config.schema import Schema, child
+from clusterctl.config.conform import coerced, conform
+from clusterctl.config.schema import Schema, child, types_of
 from clusterctl.errors import ConfigError
 from clusterctl.jobs.resolver import with_octal_modes
 from clusterctl.value import Path, Value
@@ -53,6 +53,9 @@ def _value(data: object, file: str) -> Value:
 
 def _respelled(value: Value, schema: Schema) -> Value:
     """Field names in camelCase. Names that the user chose, and passthrough, stay as they are."""
+    # squarepeg reads "300" and "false" as a number and a boolean where it wants one.
+    if value.text() and "string" not in types_of(schema):
+        return value.holding(coerced(value.text(), schema))
     if not value.entries or not schema:
         return value
     entries = {}

@@ -30,14 +30,13 @@ class Launch:
         records: Records,
         canonical: Callable[[str], str],
         *,
-        follow: bool,
         keep: bool,
     ) -> None:
         own = job.schedulers.kubernetes if scheduler.name == "kubernetes" else None
         self._keep = keep or bool(own and not own.cleanup)
         self._quiet = bool(own and own.quiet)
         self._start_timeout = own.timeout if own else None
-        self._job = replace(job, followed=follow)
+        self._job = job
         self._scheduler = scheduler
         self._records = records
         self._canonical = canonical
@@ -128,9 +127,11 @@ class Launch:
                 say = console.debug if self._scheduler.name == "local" else note
                 say(f"Submitted to {self._scheduler.name}: {ids}")
                 watch.follow()
-        except (KeyboardInterrupt, OSError):
-            # The second comes from a terminal that has gone, or an output that is full.
+        except KeyboardInterrupt:
             interrupted = True
+        except OSError:
+            # The terminal has gone or the disk is full, so the job's own files are the only copy.
+            interrupted = self._keep = True
         if interrupted:
             watch.interrupt()
         if not self._keep:

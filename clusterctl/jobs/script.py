@@ -23,6 +23,8 @@ def quoted(text: str) -> str:
 
     Grid Engine looks for directives on every line, and sbatch refuses a CR before a newline.
     """
+    if "\0" in text:
+        raise UsageError("a job's settings cannot hold a NUL character")
     return re.sub(r"[\r\n]", r"\g<0>''", shlex.quote(text))
 
 

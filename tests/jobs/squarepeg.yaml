@@ -2,7 +2,7 @@
 namespace: ${LAB_NAMESPACE:-lab}
 mode: job
 cleanup: ${CLEANUP:-false}
-timeout: 60
+timeout: "60"
 quiet: true
 allow_host_path_mounts: true
 split_streams: false

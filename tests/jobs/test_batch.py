@@ -10,7 +10,7 @@ import pytest
 
 from clusterctl.jobs.job import Progress, State
 from clusterctl.jobs.schedulers import pbs
-from tests.harness import finish
+from tests.harness import PROGRAM, finish
 from tests.lab.gridengine import running_gridengine
 from tests.lab.pbs import install_pbs
 from tests.lab.programs import wait_until
@@ -258,6 +258,15 @@ def test_run_outlasts_a_controller_that_does_not_answer(clusterctl, through):
     path = f"{flaky.parent}:{os.environ['PATH']}"
     result = clusterctl("job", "run", "--", "echo", "ok", env={"PATH": path})
     assert (result.code, result.out, "Still trying" in result.err) == (0, "ok\n", True)
+
+
+@on("local")
+def test_output_that_cannot_be_printed_is_kept(clusterctl, through, home):
+    with open("/dev/full", "w") as full:
+        argv = [*PROGRAM, "job", "run", "--", "echo", "precious"]
+        assert subprocess.run(argv, env=clusterctl.environment, stdout=full).returncode
+    (kept,) = home.glob(".local/state/clusterctl/local-jobs/*.out")
+    assert kept.read_text() == "precious\n"
 
 
 @on("local")

@@ -41,6 +41,7 @@ def test_squarepegs_file_gives_the_same_manifests(project, monkeypatch):
     assert container["imagePullPolicy"] == "IfNotPresent"
     big = project.explain("--profile", "big_gpu", "--image", "i", "--", "true")
     assert (big["cpu"], big["mem"]) == ("8", "32g")
+    assert big["schedulers"]["kubernetes"]["timeout"] == 60
     assert big["schedulers"]["kubernetes"]["allowHostPathMounts"] is False
 
 

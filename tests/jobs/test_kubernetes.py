@@ -6,7 +6,8 @@ import pytest
 
 from tests.harness import finish
 from tests.lab.kubernetes import running_kubernetes
-from tests.lab.programs import wait_until
+from tests.lab.programs import PATH, wait_until
+from tests.lab.sshd import ADDRESSES, running_sshd
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 
@@ -72,6 +73,20 @@ def test_a_job_that_tries_again_shows_each_attempt(clusterctl, lab):
         lab.end(pod, code)
     result = finish(process)
     assert (result.code, result.out) == (0, "exit 1\nexit 0\n")
+
+
+def test_kubectl_can_run_on_a_roles_host(clusterctl, lab, tmp_path):
+    del clusterctl.environment["KUBECONFIG"]
+    variables = f'KUBECONFIG={lab.kubeconfig} "PATH={PATH}"'
+    with running_sshd(tmp_path / "sshd", environment=variables) as sshd:
+        roles = {"login": {"host": ADDRESSES[0]}}
+        clusterctl.site(ssh=sshd.settings(), hosts=roles, jobs={"role": "login"})
+        process = clusterctl.start(*RUN, "--", "true")
+        lab.start(pod := lab.next_pod(), b"from afar\n")
+        assert process.stdout.readline() == b"from afar\n"
+        lab.end(pod, 0)
+        result = finish(process)
+    assert (result.code, result.out, lab.all("pods")) == (0, "", [])
 
 
 def test_an_image_that_cannot_be_pulled_fails_at_once(clusterctl, lab):

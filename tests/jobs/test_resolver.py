@@ -143,6 +143,8 @@ def test_variables_are_expanded_once_and_shown_only_on_request(project, monkeypa
         ("-e NOT_SET", "the variable is not set here"),
         ("--scheduler sge --image alpine", "--image means nothing to the scheduler sge"),
         ("--image alpine --queue q", "--queue means nothing to the scheduler kubernetes"),
+        ("--scheduler slurm --set jobs.defaults.rawArgs=[--array=1-9]", "use `job submit`"),
+        ("--scheduler sge --set jobs.defaults.sgeArgs=[-t,1-9]", "use `job submit`"),
         ("--scheduler kubernetes", "needs an image"),
         ("--scheduler local -n a,b", "-n needs a --scheduler"),
         ("--scheduler slurm -n a,b --set jobs.defaults.stdout=log", "put %J in the name"),

@@ -5,6 +5,7 @@ import re
 import time
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -22,6 +23,8 @@ _FILE_DELAY_SECONDS = 65
 
 
 class Batch(Scheduler):
+    array_option: ClassVar[str]
+
     @abstractmethod
     def _send(self, job: Job, text: str) -> str:
         """Hand the script over, and return the job's id."""
@@ -29,6 +32,13 @@ class Batch(Scheduler):
     def _own(self, job: Job) -> ScriptSettings:
         own: ScriptSettings = getattr(job.schedulers, self.name)
         return own
+
+    def _raw_options(self, job: Job) -> list[list[str]]:
+        own = getattr(job.settings, f"{self.name}_args")
+        options = script.raw_options(*job.settings.raw_args, *own)
+        if job.followed and any(re.match(self.array_option, option[0]) for option in options):
+            raise UsageError("`job run` cannot follow the tasks of an array; use `job submit`")
+        return options
 
     def _start(self, job: Job) -> str:
         return self.host.directory(current=job.settings.use_cwd)

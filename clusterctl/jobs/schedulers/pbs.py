@@ -20,10 +20,11 @@ _SIGNALLED = 256
 class Pbs(Forgetful):
     name = "pbs"
     id_pattern = r"[0-9]+(\[\])?(\.[A-Za-z0-9_.-]+)?"
+    array_option = "-J"
 
     def render(self, job: Job) -> str:
         settings = job.settings
-        options = [*script.raw_options(*settings.raw_args, *settings.pbs_args), *self._options(job)]
+        options = [*self._raw_options(job), *self._options(job)]
         # PBS would hold the output back until the end, and has no mark for the id in a name.
         stdout, stderr = (p and word(p, job, "PBS_JOBID") for p in self._patterns(job))
         lines = [

@@ -22,10 +22,11 @@ _LIMIT_ENFORCED = "37"
 class Sge(Forgetful):
     name = "sge"
     id_pattern = "[0-9]+"
+    array_option = "-t$"
 
     def render(self, job: Job) -> str:
         settings = job.settings
-        options = [*script.raw_options(*settings.raw_args, *settings.sge_args), *self._options(job)]
+        options = [*self._raw_options(job), *self._options(job)]
         makeflags = [_EXPAND_MAKEFLAGS] * job.schedulers.sge.expand_makeflags
         work = [*self._preparation(job), *makeflags, script.last_line(job)]
         directives = (script.directive("#$", option) for option in options)

@@ -16,7 +16,7 @@ unset $(env | sed -nE 's/^((SINFO|SQUEUE|SACCT|SCANCEL)_[A-Z0-9_]*)=.*/\1/p'); e
 """
 _FIELDS = "ArrayJobID:0|,State:0|,exit_code:0|,NodeList:0|,Reason:0"
 _FAILURES = ("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY", "PREEMPTED")
-_HOPELESS = ("PartitionTimeLimit", "BadConstraints", "DependencyNeverSatisfied")
+_HOPELESS = ("PartitionConfig", "PartitionTimeLimit", "BadConstraints", "DependencyNeverSatisfied")
 _STATES = {
     "PENDING": State.PENDING,
     "CONFIGURING": State.PENDING,
@@ -31,10 +31,11 @@ _STATES = {
 class Slurm(Batch):
     name = "slurm"
     id_pattern = "[0-9]+"
+    array_option = "--array|-a"
 
     def render(self, job: Job) -> str:
         settings = job.settings
-        options = script.raw_options(*settings.raw_args, *settings.slurm_args)
+        options = self._raw_options(job)
         options += [[option] for option in self._options(job)]
         lines = [f"#!{settings.shell}", *(script.directive("#SBATCH", o) for o in options)]
         if not settings.inherit_env:
