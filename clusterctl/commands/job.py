@@ -138,7 +138,6 @@ def status(
     *ids: str,
     scheduler: Scheduler = None,
     namespace: Namespace = None,
-    jobs_file: JobsFile = None,
 ) -> Report:
     """Show how far jobs have come.
 
@@ -149,7 +148,7 @@ def status(
     """
     from clusterctl.jobs import queries
 
-    return queries.status(ctx.jobs(jobs_file).find(ids, scheduler, namespace))
+    return queries.status(ctx.jobs().find(ids, scheduler, namespace))
 
 
 @in_person
@@ -159,7 +158,6 @@ def logs(
     *,
     scheduler: Scheduler = None,
     namespace: Namespace = None,
-    jobs_file: JobsFile = None,
 ) -> Report:
     """Print what a job has written so far.
 
@@ -170,7 +168,7 @@ def logs(
     """
     from clusterctl.jobs import queries
 
-    ((found, (handle,)),) = ctx.jobs(jobs_file).find([id], scheduler, namespace)
+    ((found, (handle,)),) = ctx.jobs().find([id], scheduler, namespace)
     return queries.logs(found, handle, ctx.console)
 
 
@@ -179,7 +177,6 @@ def cancel(
     *ids: str,
     scheduler: Scheduler = None,
     namespace: Namespace = None,
-    jobs_file: JobsFile = None,
     confirm: Confirm = False,
 ) -> Plan:
     """End jobs, or take them out of the queue. On Kubernetes it deletes them.
@@ -191,7 +188,7 @@ def cancel(
     """
     from clusterctl.jobs import queries
 
-    desk = ctx.jobs(jobs_file)
+    desk = ctx.jobs()
     return Plan(
         f"cancel job {' '.join(ids)}",
         [],

@@ -11,12 +11,11 @@ from clusterctl.config.configuration import digest
 from clusterctl.config.conform import conform
 from clusterctl.config.merge import nested
 from clusterctl.config.schema import MERGED, Schema, child, schema_of
-from clusterctl.config.sources import read_trusted
+from clusterctl.config.sources import JOBS_FILE, read_trusted
 from clusterctl.config.variables import Variables
 from clusterctl.errors import ConfigError, reason
 from clusterctl.value import Value
 
-FILE_NAME = "clusterctl-jobs.yaml"
 VARIABLE = "CLUSTERCTL_JOBS"
 
 
@@ -44,8 +43,8 @@ def find(warn: Callable[[str], None]) -> list[Path]:
         if named:
             warn(f"Ignoring ${VARIABLE}: {first} is not a file")
         root = next((up for up in (here, *here.parents) if (up / ".git").exists()), here)
-        first = root / FILE_NAME
-    found = {path.resolve(): path for path in (first, here / FILE_NAME) if os.path.lexists(path)}
+        first = root / JOBS_FILE
+    found = {path.resolve(): path for path in (first, here / JOBS_FILE) if os.path.lexists(path)}
     return list(found.values())
 
 

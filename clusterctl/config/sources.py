@@ -11,6 +11,7 @@ from clusterctl import storage
 from clusterctl.errors import ConfigError, reason
 
 SYSTEM_DIRECTORY = Path("/etc/clusterctl")
+JOBS_FILE = "clusterctl-jobs.yaml"
 MAX_FILE_BYTES = 64 * 2**20
 
 
@@ -70,7 +71,8 @@ def _files_of(entry: str) -> Iterator[Path]:
 
 
 def is_document_file(path: Path) -> bool:
-    return path.suffix in (".yaml", ".yml") and not path.name.startswith(".") and not path.is_dir()
+    left_out = path.name.startswith(".") or path.name == JOBS_FILE
+    return path.suffix in (".yaml", ".yml") and not left_out and not path.is_dir()
 
 
 def read_trusted(path: Path) -> bytes:

@@ -12,20 +12,18 @@ from clusterctl.jobs.resolver import with_octal_modes
 from clusterctl.value import Path, Value
 
 
-def from_hpc_runner(content: bytes, file: str) -> dict[str, Any]:
+def from_hpc_runner(text: str, file: str) -> dict[str, Any]:
     try:
-        table = tomllib.loads(content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ConfigError(f"{file}: is not UTF-8 text, as TOML must be") from None
+        table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{file}: is not valid TOML: {error}") from None
     schema = project.jobs_schema()
     return _checked([((), _escaped(_respelled(_value(table, file), schema), schema))], schema)[0]
 
 
-def from_squarepeg(content: bytes, file: str) -> dict[str, Any]:
+def from_squarepeg(text: str, file: str) -> dict[str, Any]:
     schema = child(child(project.jobs_schema(), "schedulers"), "kubernetes")
-    document = with_octal_modes(project.parse(content, file))
+    document = with_octal_modes(project.parse(text.encode(), file))
     body = dict(document.entries)
     profiles = body.pop("profiles", Value({}))
     for path, value in ((), document), (("profiles",), profiles):

@@ -34,6 +34,16 @@ spec:
     - nodes: "@class:gpu"
       path: /srv/pxesrv/boot/el9/diskless/ipxe
       static: true
+  jobs:
+    role: login
+    defaults: {time: 1h}
+    tools:
+      stress-ng:
+        slurmArgs: [--exclusive]
+        options:
+          --vm: {mem: 64G}
+    types:
+      gpu: {resources: [{name: gpu, value: 1}], modules: [cuda/12]}
   overrides:
     safety.confirmAbove: 4
   profiles:

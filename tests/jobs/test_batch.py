@@ -198,8 +198,16 @@ def test_slurm_gets_the_settings_and_a_hopeless_job_is_withdrawn(clusterctl, slu
     assert "has not started" in clusterctl("job", "logs", job_id.strip()).err
     slurm.end_jobs()
     hopeless = clusterctl("job", "run", "--queue", "debug", "--time", "2h", "--", "true")
-    assert (hopeless.code, "PartitionTimeLimit" in hopeless.err) == (1, True)
+    assert (hopeless.code, "withdrawn: Partition" in hopeless.err) == (1, True)
     assert not slurm.run("squeue", "-ah")
+
+
+@on("slurm")
+def test_a_job_for_a_node_that_is_out_of_service_waits(clusterctl, slurm, through):
+    slurm.update("node01", "down")
+    slurm.update("node02", "drain")
+    ids = clusterctl("job", "submit", "-n", "node[01-02]", "-o", "json", "--", "true").by_node("id")
+    assert [state_of(clusterctl, each)["state"] for each in ids.values()] == ["pending"] * 2
 
 
 @on("slurm")

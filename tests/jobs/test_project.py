@@ -69,6 +69,11 @@ def test_mistakes_stop_the_job_commands_and_no_others(project, text, message):
     assert project("node", "select", "a1").code == 0
 
 
+def test_it_can_lie_beside_the_sites_documents(project):
+    project.write(defaults={"cpu": 2})
+    assert found(project, "--config", project.directory)[0] == 2
+
+
 def test_a_file_that_others_can_write_is_refused(project):
     project.write(defaults={"cpu": 2})
     (project.directory / NAME).chmod(0o666)
