@@ -16,6 +16,9 @@ Options = dict[str, list[str]]
 Directive = tuple[str, str]
 
 _DIRECTIVE = re.compile(r'^[ \t]*"?(\w+)"?[ \t=]+(.*?)[ \t\r]*$', re.MULTILINE)
+OF_ONE_HOST = ("host", "hostname", "controlpath", "remotecommand")
+"""Left out of an answer that a class of hosts shares."""
+
 _MAX_INCLUDE_DEPTH = 16
 _EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "include", "user", "setenv")
 _PLAIN_CRITERIA = ("all", "canonical", "final")
@@ -85,9 +88,9 @@ class ClientConfig:
         kind = (*client, self._class_of(host, names.values()))
         with self._locks.setdefault(kind, threading.Lock()):
             if kind not in self._answers:
-                options = _ask(client, host)
-                hostname = options.pop("hostname")[0]
-                options.pop("host", None)
+                said = ask(client, host)
+                hostname = said["hostname"][0]
+                options = {key: said[key] for key in said if key not in OF_ONE_HOST}
                 fitting = [each for each, name in names.items() if name == hostname.lower()]
                 # Unless it is certain how the name was made, the next host is asked about anew.
                 if len(fitting) != 1 or hostname.lower() in self._fixed_names:
@@ -109,7 +112,7 @@ def _expand(template: str, host: str) -> str:
     return re.sub("%(.)", lambda found: host if found[1] == "h" else found[1], template).lower()
 
 
-def _ask(client: Sequence[str], host: str) -> Options:
+def ask(client: Sequence[str], host: str) -> Options:
     argv = [*client, "-G", "-T", "--", host]
     try:
         answer = subprocess.run(argv, capture_output=True, stdin=subprocess.DEVNULL, check=False)

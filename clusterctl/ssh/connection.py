@@ -1,5 +1,6 @@
 """What both transports offer, and the one way in which a command is seen through on either."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -96,19 +97,20 @@ def see_through(
 ) -> int:
     """Feed a command and pass its output on until it ends. `tick` may raise to give it up."""
     unreadable = _start_feeding(session, command)
-    started = ticked = time.monotonic()
-    while session.exit_code is None and not session.ended:
-        now = time.monotonic()
-        left = started + command.timeout - now if command.timeout else _TICK
-        if left <= 0:
-            raise TimedOut(f"still running after {command.timeout:g}s")
+    ticked = time.monotonic()
+    deadline = ticked + (command.timeout or math.inf)
+    while True:
+        _pass_on(session, sink, max(0, min(deadline - time.monotonic(), _TICK)))
         if unreadable:
             raise Failed(f"cannot read its input: {reason(unreadable[0])}")
+        if session.exit_code is not None or session.ended:
+            break
+        if (now := time.monotonic()) >= deadline:
+            raise TimedOut(f"still running after {command.timeout:g}s")
         if now - ticked >= _TICK:
             ticked = now
             connection.watch()
             tick()
-        _pass_on(session, sink, min(left, _TICK))
     _read_backlog(connection, session, sink)
     if session.exit_code is not None:
         return session.exit_code

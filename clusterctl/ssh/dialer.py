@@ -154,7 +154,7 @@ def through(jump: Connection, via: Route, host: str, port: int, seconds: float) 
 
 def _way(route: Route, jump: Jump) -> list[str]:
     if not route.via:
-        return ["-oProxyJump=none"] * route.enabled("proxyjump")
+        return []
     held_by_ssh: OpenSsh = jump(True)  # type: ignore[assignment]
     return held_by_ssh.way_to(route)
 

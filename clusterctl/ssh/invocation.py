@@ -51,7 +51,7 @@ def script_argv(text: str, arguments: Sequence[str]) -> list[str]:
 
 def in_login_shell(argv: Sequence[str]) -> list[str]:
     """So that builtins and functions such as `module` still work under `timeout` and `sudo`."""
-    return [*_LOGIN_SHELL, '"$@"', "sh", *argv]
+    return [*_LOGIN_SHELL, shlex.join(argv)]
 
 
 def with_time_limit(argv: Sequence[str], seconds: float) -> list[str]:

@@ -183,8 +183,9 @@ class Pool:
     def _shared(self, route: Route, caller: Caller) -> Held:
         with self._door(route, shared=True).entered():
             if held := self._reuse(route, shared=True):
-                recent = time.monotonic() - held.used < _STALE_SECONDS
-                if recent or held.connection.responds(min(route.timeout, _STALE_SECONDS)):
+                if time.monotonic() - held.used < _STALE_SECONDS:
+                    return held
+                if held.connection.responds(min(route.timeout, _STALE_SECONDS)):
                     held.used = time.monotonic()
                     return held
                 held.retired = True

@@ -30,6 +30,13 @@ class Caller(msgspec.Struct, frozen=True):
         return os.path.join(os.fsdecode(self.directory), os.path.expanduser(text))
 
 
+class SharedMaster(msgspec.Struct, frozen=True):
+    """Where ssh shares a connection to a role or a jump host with the user's other logins."""
+
+    path: str
+    persist: str
+
+
 class Route(msgspec.Struct, frozen=True):
     key: str
     """Equal only for the same host, user, way there, identity and trust."""
@@ -46,6 +53,7 @@ class Route(msgspec.Struct, frozen=True):
     timeout: float
     attempts: int
     keep: float
+    master: "SharedMaster | None" = None
 
     def option(self, name: str) -> str:
         return self.options.get(name, [""])[0]

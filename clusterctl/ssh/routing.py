@@ -13,9 +13,9 @@ from clusterctl.config.model.settings import Settings
 from clusterctl.errors import ConfigError, suggestion
 from clusterctl.nodeset import checked_host, is_host
 from clusterctl.ssh import site_config
-from clusterctl.ssh.client_config import ClientConfig, read_directives
+from clusterctl.ssh.client_config import ClientConfig, ask, read_directives
 from clusterctl.ssh.command import Destination
-from clusterctl.ssh.route import Caller, Route
+from clusterctl.ssh.route import Caller, Route, SharedMaster
 from clusterctl.ssh.trust import stamp
 
 _MAX_HOPS = 16
@@ -72,7 +72,29 @@ class Router:
         if via is None:
             for hop in self._hops(to, route):
                 via = self._jump(hop, via, (*passed, name))
-        return msgspec.structs.replace(route, via=via, key=self._key(route, via))
+        route = msgspec.structs.replace(route, via=via, key=self._key(route, via))
+        return route if is_node else msgspec.structs.replace(route, master=self._master(to, route))
+
+    def _sharing(self, to: Destination, route: Route) -> list[str]:
+        ssh = self._settings.ssh
+        if to.role and self._settings.hosts[to.role].control_master:
+            # A change to the host key files leaves the old master behind.
+            name = hashlib.sha256(f"{route.key}{stamp(route.key_files)}".encode()).hexdigest()
+            return as_flags(site_config.sharing(ssh, name).items())
+        return self._unshared
+
+    @property
+    def _unshared(self) -> list[str]:
+        """A connection that the user's own ssh opened was not checked against the site's file."""
+        return ["-oControlPath=none"] if self._settings.ssh.known_hosts_file else []
+
+    def _master(self, to: Destination, route: Route) -> SharedMaster | None:
+        flags = self._sharing(to, route)
+        if flags == self._unshared and (flags or not route.enabled("controlmaster")):
+            return None
+        said = ask([route.client[0], *flags, *route.client[1:]], route.host)
+        path, persist = said.get("controlpath"), said["controlpersist"][0]
+        return SharedMaster(path[0], persist) if path else None
 
     def _jump(self, hop: Destination, via: Route | None, passed: Sequence[str]) -> Route:
         known_as = (hop, via.key if via else "")
@@ -83,7 +105,7 @@ class Router:
     def _hops(self, to: Destination, route: Route) -> list[Destination]:
         if to.proxy_jump not in ("", "none"):
             return [self._site_hop(hop) for hop in to.proxy_jump.split(",")]
-        if to.proxy_jump or not route.enabled("proxyjump"):
+        if not route.enabled("proxyjump"):
             return []
         return [_hop(hop) for hop in route.expand(route.option("proxyjump")).split(",")]
 
@@ -105,6 +127,8 @@ class Router:
         if to.identity:
             options += [("IdentityFile", site_config.quoted_path(to.identity))]
             options += [("IdentitiesOnly", "yes")]
+        if to.proxy_jump == "none":
+            options += [("ProxyJump", "none")]
         if to.role:
             options += site_config.role_options(self._settings.hosts[to.role], ssh)
         if to.user and not _ACCOUNT.fullmatch(to.user):
@@ -133,22 +157,16 @@ class Router:
         return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()
 
     def openssh_argv(self, to: Destination, flags: Sequence[str]) -> list[str]:
-        route, ssh = self.route(to), self._settings.ssh
-        shared: dict[str, str] = {}
-        if to.role and self._settings.hosts[to.role].control_master:
-            shared = site_config.sharing(ssh, route.key)
-        return self._argv(
-            route, [*flags, *as_flags(shared.items())], direct=to.proxy_jump == "none"
-        )
+        route = self.route(to)
+        return self._argv(route, [*flags, *self._sharing(to, route)])
 
-    def _argv(self, route: Route, flags: Sequence[str], *, direct: bool = False) -> list[str]:
-        way = ["-oProxyJump=none"] if direct else []
-        if route.via:
-            target = f"[{route.hostname}]:{route.port}"
-            way = [proxy_flag(self._argv(route.via, ["-W", target]))]
-        # Somebody else's open connection has not been checked against the site's file.
-        unshared = ["-oControlPath=none"] if self._settings.ssh.known_hosts_file else []
-        return [route.client[0], *flags, *way, *unshared, *route.client[1:], "--", route.host]
+    def _argv(self, route: Route, flags: Sequence[str]) -> list[str]:
+        way = []
+        if via := route.via:
+            shared = site_config.control_options(via.master).items() if via.master else ()
+            hop = ["-W", f"[{route.hostname}]:{route.port}", *(as_flags(shared) or self._unshared)]
+            way = [proxy_flag(self._argv(via, hop))]
+        return [route.client[0], *flags, *way, *route.client[1:], "--", route.host]
 
 
 def role_destination(settings: Settings, name: str, user: str | None) -> Destination:

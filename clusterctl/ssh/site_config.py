@@ -12,6 +12,7 @@ from pathlib import Path
 from clusterctl import storage
 from clusterctl.config.model.ssh import Role, Ssh
 from clusterctl.errors import ConfigError
+from clusterctl.ssh.route import SharedMaster
 
 _STRUCTURE = ("host", "match", "include")
 _OTHER_TRUST = {
@@ -85,14 +86,19 @@ def role_options(role: Role, settings: Ssh) -> list[tuple[str, str]]:
     ]
 
 
-def sharing(settings: Ssh, route_key: str) -> dict[str, str]:
+def sharing(settings: Ssh, name: str) -> dict[str, str]:
     """For a role with `controlMaster`."""
     path = settings.control_path
     return {
         "ControlMaster": "auto",
-        "ControlPath": _quoted(path) if path else quoted_path(f"{_directory()}/{route_key[:12]}"),
+        "ControlPath": _quoted(path) if path else quoted_path(f"{_directory()}/{name[:12]}"),
         "ControlPersist": str(math.ceil(settings.control_persist.seconds) or "no"),
     }
+
+
+def control_options(master: SharedMaster) -> dict[str, str]:
+    path = quoted_path(master.path)
+    return {"ControlMaster": "auto", "ControlPath": path, "ControlPersist": master.persist}
 
 
 def _checked(options: Mapping[str, str], settings: Ssh) -> Iterator[tuple[str, str]]:

@@ -122,7 +122,7 @@ def test_a_timeout_ends_the_process_on_the_node(site):
 
 
 def test_builtins_work_under_a_timeout(site):
-    assert site("exec", "-n", "n1", "--timeout", "1m", "--", "type", "cd").code == 0
+    assert site("exec", "-n", "n1", "--timeout", "1m", "--", "A=1", "type", "cd").code == 0
 
 
 def test_output_past_the_limit_is_not_ok_unless_it_goes_to_files(site, tmp_path):

@@ -1,6 +1,7 @@
 """With `transport: auto`, what only OpenSSH can do is left to it, and nothing else."""
 
 import subprocess
+import tempfile
 
 import pytest
 
@@ -73,15 +74,32 @@ def test_a_user_certificate_stays_on_the_fast_path(connect, start, tmp_path, kin
     assert client_of(connect(f"IdentityFile {tmp_path}/user", to=server), server) == "paramiko"
 
 
-def test_a_passphrase_is_asked_for_once(connect, start, tmp_path, monkeypatch):
+@pytest.fixture
+def locked(start, tmp_path, monkeypatch):
+    """A server whose user key has a passphrase. The file `asked` counts the questions."""
     server, askpass = start(), tmp_path / "askpass"
     keygen("-p", "-a", "1", "-N", "open sesame", "-f", server.directory / "id_ed25519")
     askpass.write_text(f"#!/bin/sh\necho asked >> {tmp_path}/asked\necho open sesame\n")
     askpass.chmod(0o755)
     monkeypatch.setenv("SSH_ASKPASS", str(askpass))
     monkeypatch.setenv("SSH_ASKPASS_REQUIRE", "force")
-    ssh = connect(to=server, keepConnections="2m")
-    assert [client_of(ssh, server) for _ in range(2)] == ["OpenSSH"] * 2
+    return server
+
+
+def test_a_passphrase_is_asked_for_once(connect, locked, tmp_path):
+    ssh = connect(to=locked, keepConnections="2m")
+    assert [client_of(ssh, locked) for _ in range(2)] == ["OpenSSH"] * 2
+    assert (tmp_path / "asked").read_text() == "asked\n"
+
+
+def test_with_control_master_one_answer_serves_later_commands(connect, locked, tmp_path, stack):
+    hosts = {"gate": {"host": "127.70.0.1", "controlMaster": True}}
+    path = f"{stack.enter_context(tempfile.TemporaryDirectory())}/%C"
+    for _ in range(2):
+        ssh = connect(to=locked, hosts=hosts, keepConnections="2m", controlPath=path)
+        assert ssh.run(ssh.role("gate"), ["true"]).exit_code == 0
+        ssh.close()
+    subprocess.run(ssh.openssh_argv(ssh.role("gate"), "-O", "exit"), check=True)
     assert (tmp_path / "asked").read_text() == "asked\n"
 
 

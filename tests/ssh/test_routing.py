@@ -18,7 +18,15 @@ headers = st.one_of(
     st.sampled_from(["Match final all", 'Match exec "test %h = n2"']),
 )
 bodies = st.sampled_from(
-    ["Port 1", "User=u", "HostName %h.a", "HostName n1", "hostname n2.a", "IdentityAgent /%h"]
+    [
+        "Port 1",
+        "ControlPath /%C",
+        "User=u",
+        "HostName %h.a",
+        "HostName n1",
+        "hostname n2.a",
+        "IdentityAgent /%h",
+    ]
 )
 
 
@@ -29,10 +37,9 @@ def test_a_shared_answer_is_what_ssh_says_of_each_host(tmp_path_factory, blocks,
     file.write_text("".join(f"{header}\n  {body}\n" for header, body in blocks))
     client, config = ["ssh", "-F", str(file)], ClientConfig(read_directives([str(file)]))
     for host in hosts:
-        expected = client_config._ask(client, host)
-        hostname = expected.pop("hostname")[0]
-        expected.pop("host", None)
-        assert config.options(client, host) == (expected, hostname)
+        said = client_config.ask(client, host)
+        expected = {key: said[key] for key in said if key not in client_config.OF_ONE_HOST}
+        assert config.options(client, host) == (expected, said["hostname"][0])
 
 
 def test_ssh_is_asked_once_for_hosts_that_are_alike(connect, tmp_path):

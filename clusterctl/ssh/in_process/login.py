@@ -93,7 +93,8 @@ def _has_other_way(transport: Transport, route: Route, caller: Caller) -> bool:
     if "gssapi-with-mic" in methods and route.enabled("gssapiauthentication"):
         return True
     asks = not {"password", "keyboard-interactive"}.isdisjoint(methods)
-    return transport.is_authenticated() or (asks and caller.can_prompt and not route.is_node)
+    answered = route.master is not None or (caller.can_prompt and not route.is_node)
+    return transport.is_authenticated() or (asks and answered)
 
 
 def _key_files(route: Route, caller: Caller) -> Iterator[_KeyFile]:

@@ -3,12 +3,13 @@
 import os
 import select
 import socket
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 
 from clusterctl.errors import OutcomeUnknown, Unreachable, reason
 from clusterctl.ssh.command import Stream
-from clusterctl.ssh.connection import Session, Wire
+from clusterctl.ssh.connection import NeedsTerminal, Session, Wire
 from clusterctl.ssh.openssh import control, master
 from clusterctl.ssh.route import Caller, Route
 from clusterctl.ssh.routing import proxy_flag
@@ -17,6 +18,7 @@ from clusterctl.ssh.wires import hang_up
 
 _NO_ESCAPE_CHARACTER = 0xFFFFFFFF
 _CHUNK = 2**18
+_terminal = threading.Lock()
 
 
 class OpenSsh:
@@ -29,7 +31,19 @@ class OpenSsh:
         self._path = path
         self._files = [*route.key_files, *route.options.get("revokedhostkeys", ())]
         self._stamp = stamp(self._files)
-        master.start(route, caller, path, way, prompts=prompts)
+        self._borrowed = False
+        try:
+            master.start(route, caller, path, way, asking=False)
+        except NeedsTerminal:
+            # One login with a password or a code serves for as long as ssh shares it.
+            if route.master:
+                self._path, self._borrowed = route.master.path, True
+            with _terminal:
+                if self.alive:
+                    return
+                if not (prompts and caller.can_prompt):
+                    raise
+                master.start(route, caller, self._path, way, asking=True)
 
     def way_to(self, route: Route) -> list[str]:
         """The flag with which another ssh goes through this connection, and no other way."""
@@ -50,7 +64,9 @@ class OpenSsh:
     def responds(self, seconds: float) -> bool:
         try:
             self.start("true", {}, lambda: None, seconds).close()
-        except (Unreachable, OutcomeUnknown):
+        except OutcomeUnknown:
+            return False
+        except Unreachable:
             return self.alive
         return True
 
@@ -92,7 +108,7 @@ class OpenSsh:
 
     def _await_session(self, asked: socket.socket, seconds: float) -> None:
         """The master replies before the command leaves it, so no reply means no command."""
-        asked.settimeout(seconds)
+        asked.settimeout(max(seconds, self._route.timeout) if self._borrowed else seconds)
         try:
             kind, _ = control.reply(asked)
         except TimeoutError:
@@ -101,7 +117,7 @@ class OpenSsh:
             with suppress(TimeoutError):
                 if control.reply(asked)[0] != control.SESSION_OPENED:
                     raise Unreachable("cannot open a session: timed out") from None
-            raise OutcomeUnknown("the host answered just as it was given up") from None
+            raise OutcomeUnknown("the host did not answer in time, and may still run it") from None
         if kind != control.SESSION_OPENED:
             raise Unreachable("cannot open a session")
 
@@ -120,6 +136,8 @@ class OpenSsh:
             raise Unreachable(why)
 
     def close(self) -> None:
+        if self._borrowed:
+            return
         with suppress(OSError), control.request(self._path, control.TERMINATE) as asked:
             control.reply(asked)
 

@@ -5,15 +5,15 @@ import os
 import re
 import subprocess
 import tempfile
-import threading
 from collections.abc import Sequence
 
 from clusterctl.errors import Unreachable, reason
 from clusterctl.output.text import decoded
 from clusterctl.ssh.connection import Dropped, NeedsTerminal
 from clusterctl.ssh.known_hosts import HostKey, KnownHosts
-from clusterctl.ssh.route import Caller, Route
-from clusterctl.ssh.site_config import quoted_path
+from clusterctl.ssh.route import Caller, Route, SharedMaster
+from clusterctl.ssh.routing import as_flags
+from clusterctl.ssh.site_config import control_options, quoted_path
 
 _ONLY_CONNECT = (
     "-N",
@@ -35,23 +35,19 @@ _COMPLAINTS = {
     "you have requested strict": "its host key is not on file; see: clusterctl hostkey scan",
     "timed out during banner": "it accepts the connection, but does not answer",
 }
-_terminal = threading.Lock()
 
 
-def start(route: Route, caller: Caller, path: str, way: Sequence[str], *, prompts: bool) -> None:
-    """Returns once ssh has logged in and listens on `path`. It asks only if that is needed."""
-    persist = math.ceil(route.keep) + _ORPHAN_SECONDS
-    flags = [*way, "-oControlMaster=yes", f"-oControlPath={quoted_path(path)}"]
-    flags += [f"-oControlPersist={persist}"]
-    try:
-        _run(route, caller, [*flags, "-oBatchMode=yes"], route.timeout * 3)
-    except NeedsTerminal:
-        if not (prompts and caller.can_prompt):
-            raise
+def start(route: Route, caller: Caller, path: str, way: Sequence[str], *, asking: bool) -> None:
+    """Returns once ssh has logged in and listens on `path`."""
+    persist = str(math.ceil(route.keep) + _ORPHAN_SECONDS)
+    if route.master and route.master.path == path and route.master.persist != "no":
+        persist = route.master.persist
+    flags = [*way, *as_flags(control_options(SharedMaster(path, persist)).items())]
+    if asking:
         # Nobody can type a password for each of a thousand nodes.
-        flags += _NO_PASSWORDS if route.is_node else ()
-        with _terminal:
-            _run(route, caller, flags, None)
+        _run(route, caller, [*flags, *(_NO_PASSWORDS if route.is_node else ())], None)
+    else:
+        _run(route, caller, [*flags, "-oBatchMode=yes"], route.timeout * 3)
 
 
 def offered_keys(route: Route, caller: Caller, way: Sequence[str]) -> list[HostKey]:
