@@ -87,7 +87,8 @@ def execute(
         remote = Command(line, ctx.console.read_input() if stdin else b"", seconds)
         transport: Execute = ctx.ssh.execute
         notes = batches.notes()
-        if ctx.settings.fanout.gateways:
+        # A gateway relays lines, and --outdir promises exact bytes.
+        if ctx.settings.fanout.gateways and not outdir:
             gateways = ctx.gateways()
             transport = gateways.execute
             notes += gateways.assign(destinations)

@@ -107,11 +107,13 @@ def _relay(channel: paramiko.Channel, shell: subprocess.Popen[bytes]) -> None:
     errors.start()
     forward(shell.stdout, channel.sendall)
     errors.join()
-    # The client closes: a close from here could overtake paramiko's reply to the request.
     with suppress(*_BROKEN):
         code = shell.wait()
         channel.send_exit_status(code if code >= 0 else 128 - code)
         channel.shutdown_write()
+        # OpenSSH waits for the close. A round trip keeps it behind our reply to the request.
+        channel.get_transport().global_request("keepalive@openssh.com")
+        channel.close()
 
 
 class _Login(paramiko.ServerInterface):

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import signal
 
@@ -65,6 +66,18 @@ def test_statuses_and_output_are_those_of_a_direct_run(site, gateways):
     assert "Connection refused" in result.by_node("error")["dead"]
     assert set(logins(gateways).values()) == {"127.70.0.7", "127.70.0.8"}
     assert "n5" not in logins(gateways)
+
+
+def test_input_reaches_each_node_in_every_batch(site, gateways):
+    content = os.urandom(300_000)
+    result = site("a")(*script("n[1-4]", "sha256sum", "--stdin", "--batch", "3"), input=content)
+    digest = f"{hashlib.sha256(content).hexdigest()}  -\n"
+    assert result.by_node("stdout") == dict.fromkeys(logins(gateways), digest)
+
+
+def test_exact_bytes_do_not_go_through_a_gateway(site, tmp_path):
+    assert site("a")(*script("n1", r"printf 'a\rb\r\n'", "--outdir", tmp_path / "out")).code == 0
+    assert (tmp_path / "out/n1.stdout").read_bytes() == b"a\rb\r\n"
 
 
 def test_the_gate_comes_before_any_gateway(site, gateways):
