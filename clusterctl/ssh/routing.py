@@ -22,6 +22,7 @@ _MAX_HOPS = 16
 _ACCOUNT = re.compile(r"\w[\w.@\\$-]*")
 _HOP = re.compile(r"(ssh://)?((?P<user>.+)@)?(?P<host>\[.+\]|[^:]+)(:(?P<port>[0-9]{1,5}))?")
 _PORTS = range(1, 2**16)
+_LENDS_CREDENTIALS = ("ForwardAgent", "ForwardX11", "GSSAPIDelegateCredentials")
 _IDENTITY_VARIABLES = ("SSH_AUTH_SOCK", "KRB5CCNAME", "HOME")
 
 
@@ -124,6 +125,8 @@ class Router:
         if to.host_key:
             file = site_config.stored("host_key", f"* {' '.join(to.host_key.split()[:2])}\n")
             options += site_config.trust(file, strict=True, named=self._named).items()
+            # Nothing vouches for this key yet, so its holder gets nothing that it could reuse.
+            options += [(name, "no") for name in _LENDS_CREDENTIALS]
         if to.identity:
             options += [("IdentityFile", site_config.quoted_path(to.identity))]
             options += [("IdentitiesOnly", "yes")]

@@ -3,6 +3,7 @@ import shlex
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from clusterctl.errors import ConfigError
 from clusterctl.ssh import client_config
@@ -97,3 +98,10 @@ def test_a_role_brings_its_user_and_its_own_jump_host(connect):
         ("outer.x", "o", 2200),
     ]
     assert "outer.x" in shlex.join(ssh.openssh_argv(ssh.node("n1")))
+
+
+def test_a_host_whose_key_is_taken_on_trust_gets_no_agent(connect):
+    ssh = connect("ForwardAgent yes\n")
+    known = ssh.node("n1")
+    assert ssh.route(known).enabled("forwardagent")
+    assert not ssh.route(replace(known, host_key="ssh-ed25519 AAAA")).enabled("forwardagent")
