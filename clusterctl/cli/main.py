@@ -27,14 +27,23 @@ def _prepare_process() -> None:
     import resource
 
     # A closed terminal or a kill must account for every node, as Ctrl-C does.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    for ending, handler in (
+        (signal.SIGTERM, signal.default_int_handler),
+        (signal.SIGHUP, _hang_up),
+    ):
         if signal.getsignal(ending) is signal.SIG_DFL:
-            signal.signal(ending, signal.default_int_handler)
+            signal.signal(ending, handler)
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _hang_up(*_: object) -> NoReturn:
+    """The shell and the kernel each send one, and the second must not cut the tidying short."""
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def run(argv: Sequence[str]) -> int:

@@ -49,12 +49,13 @@ class Terminal(Console):
         self.write(printable(text), error=error)
 
     def write(self, text: str, *, error: bool = False) -> None:
-        """Print text that is already safe. A closed pipe must not stop a change halfway."""
+        """Print text that is already safe. A closed pipe or terminal must not stop a change."""
         stream = sys.stderr if error else sys.stdout
-        with self._lock, suppress(BrokenPipeError):
+        with self._lock, suppress(OSError if error else BrokenPipeError):
             if self._progress_on_screen:
                 self._progress_on_screen = False
-                print(end=_CLEAR_LINE, file=sys.stderr, flush=True)
+                with suppress(OSError):
+                    print(end=_CLEAR_LINE, file=sys.stderr, flush=True)
             print(end=text, file=stream, flush=True)
 
     def progress(self, done: int, total: int, running: Collection[str]) -> None:
@@ -69,8 +70,9 @@ class Terminal(Console):
         if not self._redraws:
             self.warn(line)
             return
-        self.write(line[: (os.get_terminal_size(2).columns or 80) - 1], error=True)
-        self._progress_on_screen = True
+        with suppress(OSError):
+            self.write(line[: (os.get_terminal_size(2).columns or 80) - 1], error=True)
+            self._progress_on_screen = True
 
     def ask(self, question: str, *, secret: bool = False) -> str:
         if not self.interactive:

@@ -1,5 +1,8 @@
+import os
+import pty
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -254,3 +257,19 @@ def test_a_killed_rollout_resumes_without_a_second_reset(rack, root, clusterctl)
 def test_only_a_disk_made_between_the_reset_and_this_boot_is_new(root, uptime, made, kind):
     answer = f"motd\nclusterctl-up {uptime} 10000\nclusterctl-root {root}\nclusterctl-made {made}\n"
     assert judge(answer, 900, None).kind == kind
+
+
+def test_a_closed_terminal_still_disarms(rack, root, clusterctl):
+    make_persistent(root, "n1")
+    ours, theirs = pty.openpty()
+    command = clusterctl.start(*REINSTALL, "n1", stderr=theirs, env={"TERM": "xterm"})
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as terminal:
+        shown = b""
+        while b"0/1 done" not in shown:
+            shown += terminal.read(2**16)
+    # The kernel sends one, and the shell another.
+    while command.poll() is None:
+        command.send_signal(signal.SIGHUP)
+        time.sleep(0.02)
+    assert (finish(command).code, armed(root)) == (130, [])
