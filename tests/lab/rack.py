@@ -26,13 +26,14 @@ class _Machine(Machine):
 
 
 class Rack:
-    def __init__(self, directory, hosts, count):
+    def __init__(self, directory, hosts, count, name):
         self.hosts = hosts
         self.known_hosts = directory / "known_hosts"
         self.old_key = make_key(directory / "old_key")
         self.bmcs = BmcServer(keys.certificate(directory / "bmc.pem"), "admin", "password")
+        self.root = hosts.folder(SERVER) / "pxesrv"
         self.machines = {
-            f"n{n}": _Machine(f"n{n}", "R1", n, ADDRESSES[n - 1], f"127.71.0.{n}")
+            name.format(n): _Machine(name.format(n), "R1", n, ADDRESSES[n - 1], f"127.71.0.{n}")
             for n in range(1, count + 1)
         }
         self.on_boot = lambda machine: None
@@ -54,6 +55,27 @@ class Rack:
         (folder / "system.new").write_text(",".join(map(str, SYSTEMS[system])) + "\n")
         (folder / "system.new").replace(folder / "system")
 
+    def pxesrv(self):
+        """Make a pxesrv's directory with the boot path el9. Returns its settings."""
+        (self.root / "boot").mkdir(parents=True)
+        (self.root / "boot/el9").write_text("#!ipxe\n")
+        paths = {"root": self.root, "bootPath": self.root / "boot", "logPath": self.root / "log"}
+        return {"role": "server", "staticSuffix": ".static"} | {k: str(v) for k, v in paths.items()}
+
+    def make_persistent(self, *nodes):
+        for node in nodes:
+            (self.root / f"{self.machines[node].address}.static").symlink_to(self.root / "boot/el9")
+
+    def armed(self):
+        """A node's name for each of its links."""
+        links = [path.name.removesuffix(".static") for path in self.root.iterdir()]
+        return [m.name for m in self.machines.values() for link in links if link == m.address]
+
+    def installs(self, machine, system="new"):
+        """The machine uses up its link, as pxesrv has it, and then runs `system`."""
+        (self.root / machine.address).unlink(missing_ok=True)
+        self.runs(machine.name, system)
+
     def key_of(self, node):
         start = f"[{self.machines[node].address}]:"
         lines = self.known_hosts.read_text().splitlines()
@@ -62,7 +84,7 @@ class Rack:
     def boots(self):
         return {name: m.booted_from for name, m in self.machines.items() if m.booted_from}
 
-    def site(self, clusterctl, boot_path, **services):
+    def site(self, clusterctl, boot_path, cluster=None, **services):
         nodes = [
             {
                 "nodes": m.name,
@@ -78,6 +100,7 @@ class Rack:
         clusterctl.environment["BMC_PASSWORD"] = "password"
         clusterctl.site(
             nodes,
+            cluster,
             credentials={"bmc": {"username": "admin", "password": {"fromEnv": "BMC_PASSWORD"}}},
             bmc={"credential": "bmc", "order": ["redfish"], "redfish": {"port": self.port}},
             safety={"powerOnBatch": 2, "powerOnStagger": "0s"},
@@ -87,8 +110,8 @@ class Rack:
 
 
 @contextmanager
-def running_rack(directory, hosts, count):
-    rack = Rack(directory, hosts, count)
+def running_rack(directory, hosts, count, name="n{}"):
+    rack = Rack(directory, hosts, count, name)
     by_address = {machine.bmc_address: machine for machine in rack.machines.values()}
     with closing(Listener(by_address, rack.bmcs.serve)) as listener:
         rack.port = listener.port

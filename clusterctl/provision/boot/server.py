@@ -104,8 +104,11 @@ class BootServer:
             save += change.save
         self._directory.change(contents, save, sending)
 
-    def disarm(self, nodes: Sequence[str]) -> None:
-        self.apply(self.plan_disarming(nodes).values())
+    def disarm(self, nodes: Sequence[str]) -> set[str]:
+        """Returns those that were armed until now."""
+        changes = self.plan_disarming(nodes)
+        self.apply(changes.values())
+        return {node for node, change in changes.items() if change.before}
 
     def _disarmed(self, node: str) -> dict[str, Content]:
         return dict.fromkeys(self.names(node), self.layout.disarmed)

@@ -1,21 +1,41 @@
-"""What a reinstall was asked to do, and the account that it gives of each node."""
+"""What a reinstall was asked to do, and the commands that carry on from each node's stage."""
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from clusterctl.context import Context
 from clusterctl.nodeset import fold
 from clusterctl.output.report import Report
-from clusterctl.runs.outcome import Outcome, per_node
-from clusterctl.workflows.reinstall.records import Stage
+from clusterctl.runs.outcome import Outcome, View, per_node
+from clusterctl.workflows.reinstall.records import Record, Stage
 
-DISARMED = "disarmed"
-MAYBE_RESET = "disarmed, perhaps reset"
+MAYBE_INSTALLING = "disarmed, perhaps installing"
 STILL_ARMED = "still armed"
-DETAILS = ("secrets", "url", "runList", "stdout", "stderr")
+BOOTING = "booting"
+INSTALLING = "installing"
+OLD_SYSTEM = "old system"
+NEW_SYSTEM = "new system"
+
+_FOLLOW = ("To follow them", "provision wait")
+_FINISH = ("To finish them", "provision wait")
+_AGAIN = ("To try again", "provision reinstall")
+_DISARM = ("To disarm them", "boot unset")
+_ADVICE = {
+    Stage.ARMED: [("Once they are restarted", "provision wait")],
+    Stage.RESET: [_FOLLOW],
+    BOOTING: [_FOLLOW],
+    INSTALLING: [_FOLLOW],
+    NEW_SYSTEM: [_FINISH],
+    Stage.INSTALLED: [_FINISH],
+    OLD_SYSTEM: [_AGAIN, _DISARM],
+    Stage.DISARMED: [_AGAIN],
+    MAYBE_INSTALLING: [("To find out", "provision status")],
+    STILL_ARMED: [_DISARM],
+}
 
 
 class Order(NamedTuple):
@@ -24,30 +44,41 @@ class Order(NamedTuple):
     keep_host_keys: bool = False
     wait: bool = False
 
-    def options(self) -> str:
+    @classmethod
+    def repeating(cls, record: Record) -> "Order":
+        return cls(record.boot_path, keep_host_keys=record.keep_host_keys, wait=True)
+
+    def options(self) -> list[str]:
         flags = ("no_reset", "keep_host_keys", "wait")
         words = [f"--{flag.replace('_', '-')}" for flag in flags if getattr(self, flag)]
-        return shlex.join(words + (["--boot-path", self.boot_path] if self.boot_path else []))
+        return words + (["--boot-path", self.boot_path] if self.boot_path else [])
 
 
-def report(outcomes: Sequence[Outcome], order: Order) -> Report:
-    table = per_node("stage", "bootPath")(outcomes)
-    return replace(table, summary="\n".join([table.summary, *_next_steps(outcomes, order)]))
+def command_line(ctx: Context, command: str, nodes: Sequence[str], *options: str) -> str:
+    """Pasted into the same shell, it acts on the same cluster."""
+    choices = {"--context": ctx.choices.context, "--profile": ctx.choices.profile}
+    chosen = [word for flag, name in choices.items() if name for word in (flag, name)]
+    return shlex.join(["clusterctl", *chosen, *command.split(), "-n", fold(nodes), *options])
 
 
-def _next_steps(outcomes: Sequence[Outcome], order: Order) -> Iterator[str]:
-    commands = {
-        Stage.ARMED: "Once they are restarted: clusterctl provision wait -n {}",
-        Stage.RESET: "To follow them: clusterctl provision wait -n {}",
-        Stage.INSTALLED: "To finish them: clusterctl provision wait -n {}",
-        DISARMED: "To try again: clusterctl provision reinstall -n {} {}",
-        MAYBE_RESET: "To find out: clusterctl provision status -n {}",
-        STILL_ARMED: "To disarm them: clusterctl boot unset -n {}",
-    }
-    nodes = defaultdict(list)
-    for outcome in outcomes:
-        nodes[outcome.details.get("stage")].append(outcome.node)
-    for stage, advice in commands.items():
-        if folded := fold(nodes[stage]):
-            yield f"{stage.capitalize()}: {folded}"
-            yield f"  {advice.format(shlex.quote(folded), order.options())}".rstrip()
+def view(ctx: Context, order_of: Callable[[str], Order], *columns: str) -> View:
+    def report(outcomes: Sequence[Outcome]) -> Report:
+        groups = defaultdict(list)
+        for outcome in outcomes:
+            if advice := _ADVICE.get(stage := outcome.details.get("stage", "")):
+                order = order_of(outcome.node) if _AGAIN in advice else Order()
+                groups[stage, order].append(outcome.node)
+        table = per_node("stage", *columns)(outcomes)
+        return replace(table, summary="\n".join([table.summary, *_next_steps(ctx, groups)]))
+
+    return report
+
+
+def _next_steps(ctx: Context, groups: Mapping[tuple[str, Order], Sequence[str]]) -> list[str]:
+    lines = []
+    for (stage, order), nodes in groups.items():
+        lines.append(f"{stage.capitalize()}: {fold(nodes)}")
+        for purpose, command in _ADVICE[stage]:
+            options = order.options() if (purpose, command) == _AGAIN else ()
+            lines.append(f"  {purpose}: {command_line(ctx, command, nodes, *options)}")
+    return lines

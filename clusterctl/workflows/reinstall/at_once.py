@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from clusterctl.bmc.power import Power
 from clusterctl.context import Context
@@ -11,13 +11,16 @@ from clusterctl.nodeset import fold
 from clusterctl.provision.addresses import Gap, for_each
 from clusterctl.provision.boot.changes import preview
 from clusterctl.provision.service_host import blaming
-from clusterctl.runs.fanout import Attempt, Pool, fan_out
+from clusterctl.runs.fanout import Attempt, fan_out
 from clusterctl.runs.outcome import Outcome
 from clusterctl.runs.plan import Work
 from clusterctl.runs.run import Run
 from clusterctl.workflows.reinstall import account
+from clusterctl.workflows.reinstall.following import Following
 from clusterctl.workflows.reinstall.records import Record, Stage
 from clusterctl.workflows.reinstall.stages import Stages
+
+_DETAILS = ("secrets", "url", "runList", "stdout", "stderr")
 
 
 def reinstalling(ctx: Context, nodes: Sequence[str], order: account.Order) -> Work:
@@ -32,26 +35,30 @@ def reinstalling(ctx: Context, nodes: Sequence[str], order: account.Order) -> Wo
     stages.resolve(nodes, configures=order.wait)
     power = ctx.power(nodes)
     notes = [*preview(stages.arming.changes), "What they have on disk may be wiped."]
-    notes += [] if order.no_reset else power.pace.describe(len(nodes))
+    notes += [] if order.no_reset else [*power.pace.describe(len(nodes)), *_in_service(ctx, nodes)]
     if lasting:
         when = "it has fetched its script" if stages.mark(lasting) else _without_log(stages)
         notes.append(f"The command stays, to disarm each of {fold(lasting)} once {when}.")
 
     def act(run: Run) -> None:
-        with _settled(stages, run, order, power) as following:
+        with _settled(ctx, stages, run, power, wait=order.wait) as following:
             _arm(stages, run)
             _boot(stages, run, order, power, following)
-            stages.arming.settle(set(nodes) - set(following.started), run.console)
+            stages.arming.settle(set(nodes) - set(following.started))
             following.await_all()
 
-    return Work(act, lambda outcomes: account.report(outcomes, order), notes)
+    return Work(act, account.view(ctx, lambda _: order, "bootPath"), notes)
 
 
 def waiting(ctx: Context, nodes: Sequence[str]) -> Work:
-    stages, order = Stages(ctx, None, keep_host_keys=False), account.Order(wait=True)
+    stages = Stages(ctx, None, keep_host_keys=False)
+    armed = stages.server.armed(nodes)
 
     def recorded(node: str) -> Record:
-        if not (record := stages.records.get(node)):
+        record = stages.records.get(node)
+        if node in armed and not (record and record.stage.is_open):
+            raise Gap("armed, and not reset from here; see: clusterctl provision status")
+        if not record:
             raise Gap("no reinstall of it was started from here")
         return record
 
@@ -60,63 +67,30 @@ def waiting(ctx: Context, nodes: Sequence[str]) -> Work:
     stages.resolve(unfinished, configures=True)
 
     def act(run: Run) -> None:
-        with _settled(stages, run, order, None) as following:
-            stages.arming.owed |= {node for node in unfinished if records[node].persistent}
+        with _settled(ctx, stages, run, None, wait=True) as following:
+            stages.arming.owed |= {node for node in armed if records[node].persistent}
             for node in set(nodes) - set(unfinished):
                 run.record(Outcome(node, Status.OK))
             following.add(nodes, unfinished)
             following.await_all()
 
+    view = account.view(ctx, lambda node: account.Order.repeating(records[node]), "bootPath")
     notes = ["Each new installation is trusted and disarmed, and gets its secrets and cinc."]
-    return Work(act, lambda outcomes: account.report(outcomes, order), notes)
+    return Work(act, view, notes)
+
+
+def _in_service(ctx: Context, nodes: Sequence[str]) -> list[str]:
+    # If Slurm is silent, the gate says so next.
+    with suppress(TargetError):
+        states = ctx.slurm.states() if ctx.checks_jobs and not ctx.consent.lose_jobs else {}
+        if open_ := fold([n for n in nodes if n in states and not states[n].out_of_service]):
+            return [f"Not drained: {open_}. Slurm may send them jobs; `rollout reinstall` drains."]
+    return []
 
 
 def _without_log(stages: Stages) -> str:
     setting = f"services.{stages.server.layout.service}.logPath"
     return f"it answers over SSH; nodes that boot from the network first need a readable {setting}"
-
-
-class _Following:
-    """A thread for each node that is on its way."""
-
-    def __init__(self, stages: Stages, run: Run, wait: bool) -> None:
-        self._stages = stages
-        self._run = run
-        self._wait = wait
-        self._pool = Pool(self._step)
-        self._open: set[str] = set()
-        self.started: list[str] = []
-
-    def add(self, started: Sequence[str], followed: Sequence[str]) -> None:
-        self.started += started
-        self._open.update(followed)
-        self._pool.add(followed, len(followed))
-
-    def _step(self, attempt: Attempt) -> None:
-        self._stages.follow(attempt, until_disarmed=not self._wait)
-        if self._wait:
-            self._run.console.note(f"{time.strftime('%H:%M:%S')} {attempt.node}: installed")
-            self._stages.push_secrets(attempt)
-            self._stages.run_cinc(attempt)
-
-    def await_all(self) -> None:
-        if self._open:
-            self._run.console.note(f"Waiting for {fold(self._open)}.")
-        while self._open:
-            total = len(self.started)
-            self._run.console.progress(total - len(self._open), total, self._open)
-            for outcome in self._pool.arrived(0.2):
-                self._run.record(outcome)
-                self._open.remove(outcome.node)
-
-    def stop(self) -> None:
-        known = self._pool.abandon()
-        self._run.console.progress(0, 0, ())
-        for node in self._open:
-            if node in known and known[node].status is not Status.SKIPPED:
-                self._run.record(known[node])
-            else:
-                self._run.record(Outcome(node, Status.UNKNOWN, "it was not followed to the end"))
 
 
 def _arm(stages: Stages, run: Run) -> None:
@@ -129,7 +103,7 @@ def _arm(stages: Stages, run: Run) -> None:
 
 
 def _boot(
-    stages: Stages, run: Run, order: account.Order, power: Power, following: _Following
+    stages: Stages, run: Run, order: account.Order, power: Power, following: Following
 ) -> None:
     """Batch by batch, up to the first in which a BMC fails."""
     racks = {node: power.bmcs.targets[node].rack for node in run.nodes}
@@ -175,16 +149,16 @@ def _boot_step(
 
 @contextmanager
 def _settled(
-    stages: Stages, run: Run, order: account.Order, power: Power | None
-) -> Iterator[_Following]:
+    ctx: Context, stages: Stages, run: Run, power: Power | None, *, wait: bool
+) -> Iterator[Following]:
     """However the work ends, undo what is half done, and say where each node stands."""
-    following = _Following(stages, run, order.wait)
+    following = Following(stages, run, to_the_end=wait, limit=ctx.settings.fanout.max)
     try:
         yield following
     finally:
         following.stop()
         started = set(following.started)
-        stages.arming.close(run.console, started)
+        stages.arming.close(started)
         left = [run.outcomes[node] for node in run.outcomes if node not in started]
         overridden = [
             o.node for o in left if o.details.get("overridden", o.status is Status.UNKNOWN)
@@ -193,27 +167,35 @@ def _settled(
         for node in run.nodes:
             run.record(_standing(stages, run.outcomes[node], node in started))
         if power and overridden:
-            _clear_overrides(power, overridden, run)
+            _clear_overrides(ctx, power, overridden)
 
 
 def _standing(stages: Stages, outcome: Outcome, started: bool) -> Outcome:
     node = outcome.node
     untouched = not started and outcome.details.get("changed", False) is False
-    if untouched and "changed" in outcome.details:
-        stages.records.drop(node)
+    if untouched:
+        stages.take_back(node)
     record = None if untouched else stages.records.get(node)
     if node in stages.arming.owed:
         stage = account.STILL_ARMED
-    elif record:
-        stage = record.stage.value if started else account.MAYBE_RESET
+    elif not record:
+        stage = Stage.DISARMED.value
+    elif not started or (record.stage is Stage.DISARMED and _is_in_doubt(record, outcome)):
+        stage = account.MAYBE_INSTALLING
     else:
-        stage = account.DISARMED
-    kept = {key: value for key, value in outcome.details.items() if key in account.DETAILS}
+        stage = record.stage.value
+    kept = {key: value for key, value in outcome.details.items() if key in _DETAILS}
     path = record.boot_path if record else None
     return Outcome(node, outcome.status, outcome.error, {"stage": stage, "bootPath": path, **kept})
 
 
-def _clear_overrides(power: Power, nodes: Sequence[str], run: Run) -> None:
-    outcomes = fan_out(nodes, power.unset_boot, limit=power.limit, console=run.console)
-    if stuck := fold([outcome.node for outcome in outcomes if not outcome.ok]):
-        run.console.warn(f"A network boot may still be set: clusterctl bmc boot unset -n '{stuck}'")
+def _is_in_doubt(record: Record, outcome: Outcome) -> bool:
+    """Only a link that removes itself shows by being there that it was never used."""
+    return record.persistent and outcome.status is not Status.FAILED
+
+
+def _clear_overrides(ctx: Context, power: Power, nodes: Sequence[str]) -> None:
+    outcomes = fan_out(nodes, power.unset_boot, limit=power.limit, console=ctx.console)
+    if stuck := [outcome.node for outcome in outcomes if not outcome.ok]:
+        command = account.command_line(ctx, "bmc boot unset", stuck)
+        ctx.console.warn(f"A network boot may still be set: {command}")

@@ -14,6 +14,7 @@ from clusterctl.output.text import decoded
 from clusterctl.ssh.client import Ssh
 from clusterctl.ssh.command import Destination
 from clusterctl.ssh.known_hosts import HostKey
+from clusterctl.workflows.reinstall.records import Record
 
 _LOOK = """
 export SECONDS_SINCE_RESET=$1; shift
@@ -33,6 +34,8 @@ Kind = Literal["nothing", "old system", "installer", "new installation"]
 class Sighting(NamedTuple):
     kind: Kind
     detail: str
+    proven: bool = False
+    """The old system, and not a new one that cannot show its age."""
     keys: Sequence[HostKey] = ()
 
 
@@ -43,7 +46,7 @@ def judge(answer: str, elapsed: float, check_passed: bool | None) -> Sighting:
         return Sighting("nothing", "it answers, and does not tell its uptime")
     uptime, now = map(int, times.groups())
     if uptime > elapsed + _SLACK_SECONDS:
-        return Sighting("old system", "it has not restarted")
+        return Sighting("old system", "it has not restarted", proven=True)
     if check_passed:
         return Sighting("new installation", "services.reinstall.check passes")
     if not _ON_DISK.match(root := facts.get("root", "")):
@@ -56,7 +59,7 @@ def judge(answer: str, elapsed: float, check_passed: bool | None) -> Sighting:
         )
     age = now - min(births)
     if age > elapsed + _SLACK_SECONDS:
-        return Sighting("old system", "its root is older than the reset")
+        return Sighting("old system", "its root is older than the reset", proven=True)
     if age < 0:
         return Sighting("old system", "its root was made in the future; check its clock")
     if age + _SLACK_SECONDS < uptime:
@@ -73,16 +76,22 @@ class Inspector:
     def destination(self, node: str) -> Destination:
         return replace(self._ssh.node(node, self._settings.user), identity=self._settings.identity)
 
-    def look(self, node: str, started: float, *, known_key: bool) -> Sighting:
-        """Without `known_key`, whatever key the node offers is trusted for this one question."""
-        to, check = self.destination(node), self._settings.check
+    def look(self, node: str, record: Record, patience: float | None = None) -> Sighting:
+        """Unless it keeps its keys, whatever key the node offers is trusted for this question.
+
+        `patience` limits the wait for a turn, which is long where many nodes are silent.
+        """
+        to, check, started = self.destination(node), self._settings.check, record.started
+        if not self._room.acquire(timeout=patience):
+            return Sighting("nothing", "it was not asked, since too many others were")
         try:
-            with self._room:
-                keys = () if known_key else self._ssh.offered_keys(to)
-                to = replace(to, host_key=keys[0].text) if keys else to
-                argv = ["sh", "-c", _LOOK, "sh", f"{time.time() - started:.0f}", *(check or ())]
-                answer = self._ssh.run(to, argv, timeout=_LOGIN_SECONDS)
+            keys = () if record.keep_host_keys else self._ssh.offered_keys(to)
+            to = replace(to, host_key=keys[0].text) if keys else to
+            argv = ["sh", "-c", _LOOK, "sh", f"{time.time() - started:.0f}", *(check or ())]
+            answer = self._ssh.run(to, argv, timeout=_LOGIN_SECONDS)
         except TargetError as error:
             return Sighting("nothing", str(error))
+        finally:
+            self._room.release()
         passed = answer.exit_code == 0 if check else None
         return judge(decoded(answer.stdout), time.time() - started, passed)._replace(keys=keys)

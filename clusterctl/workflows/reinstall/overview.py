@@ -11,13 +11,11 @@ from clusterctl.output.report import Report
 from clusterctl.provision.boot.fetches import fetched_since
 from clusterctl.provision.service_host import blaming
 from clusterctl.runs.fanout import Attempt
-from clusterctl.runs.outcome import per_node
 from clusterctl.runs.plan import Work
 from clusterctl.runs.run import Run
+from clusterctl.workflows.reinstall import account
 from clusterctl.workflows.reinstall.freshness import Inspector, Sighting
 from clusterctl.workflows.reinstall.records import Record, Records, Stage
-
-_UNDER_WAY = (Stage.ARMED, Stage.RESET)
 
 
 def status(ctx: Context, selected: Sequence[str] | None) -> Report:
@@ -34,12 +32,12 @@ def status(ctx: Context, selected: Sequence[str] | None) -> Report:
 
     def step(attempt: Attempt) -> None:
         node, record = attempt.node, records.get(attempt.node)
-        if record and record.stage in _UNDER_WAY:
-            seen = inspector.look(node, record.started, known_key=record.keep_host_keys)
-            used = node in fetched or (node not in armed and not record.mark)
-            stage, detail = _stage(record, seen, used), seen.detail
+        if record and record.stage.is_open:
+            seen = inspector.look(node, record)
+            stage, detail = _stage(record, seen, node in armed, node in fetched), seen.detail
         else:
-            stage, detail = "armed" if node in armed else record.stage if record else "idle", None
+            stage = account.STILL_ARMED if node in armed else record.stage if record else "idle"
+            detail = None
         attempt.details.update(stage=str(stage), armed=node in armed, detail=detail)
         attempt.details["started"] = record and time.strftime(
             "%F %T", time.localtime(record.started)
@@ -52,17 +50,25 @@ def status(ctx: Context, selected: Sequence[str] | None) -> Report:
     def act(run: Run) -> None:
         run.each(nodes, step, limit=ctx.settings.fanout.max)
 
-    return ctx.read(nodes, Work(act, per_node("stage", "armed", "state", "started", "detail")))
+    def order_of(node: str) -> account.Order:
+        return account.Order.repeating(records[node])
+
+    view = account.view(ctx, order_of, "armed", "state", "started", "detail")
+    return ctx.read(nodes, Work(act, view))
 
 
-def _stage(record: Record, seen: Sighting, script_used: bool) -> str:
+def _stage(record: Record, seen: Sighting, armed: bool, fetched: bool) -> str:
     if seen.kind == "new installation":
-        return Stage.INSTALLED
-    if record.stage is Stage.ARMED and not script_used and seen.kind != "installer":
+        return account.NEW_SYSTEM
+    withdrawn = record.stage is Stage.DISARMED
+    used = fetched or not (armed or record.persistent or withdrawn)
+    if seen.kind == "installer" or (used and seen.kind == "nothing"):
+        return account.INSTALLING
+    if armed and record.stage is Stage.ARMED and not used:
         return Stage.ARMED
     if seen.kind == "old system":
-        return seen.kind
-    return "installing" if script_used or seen.kind == "installer" else "booting"
+        return account.OLD_SYSTEM
+    return Stage.DISARMED if withdrawn and not armed else account.BOOTING
 
 
 def _power(ctx: Context, nodes: Sequence[str]) -> Power | None:

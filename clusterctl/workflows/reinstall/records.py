@@ -16,9 +16,16 @@ class Stage(StrEnum):
     ARMED = "armed"
     """Somebody else is to reset it."""
     RESET = "reinstalling"
+    DISARMED = "disarmed"
+    """It lost its boot path with no sign that it had used it, or its old system is back."""
     INSTALLED = "installed"
     """The new installation is trusted, and has yet to be configured."""
     DONE = "done"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a new installation has yet to be seen."""
+        return self not in (Stage.INSTALLED, Stage.DONE)
 
 
 class Record(msgspec.Struct, frozen=True, rename="camel"):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from clusterctl.context import Context
-from clusterctl.errors import Failed, Skipped, TargetError, Unreachable
+from clusterctl.errors import Failed, Skipped, TargetError, TimedOut, Unreachable
 from clusterctl.provision.boot.changes import preview
 from clusterctl.provision.service_host import blaming
 from clusterctl.workflows.reinstall.records import Stage
-from clusterctl.workflows.reinstall.stages import Stages
+from clusterctl.workflows.reinstall.stages import NotReinstalled, Stages
 from clusterctl.workflows.rollout.order import Action
 from clusterctl.workflows.rollout.steps import Step, Turn
 
@@ -29,10 +29,9 @@ class _Rolling:
         self.stages = Stages(ctx, action.parameters["bootPath"], action.parameters["keepHostKeys"])
         self.stages.arming.plan(nodes)
         self.stages.resolve(nodes, configures=True)
-        self._console = ctx.console
         self._power = ctx.power(nodes)
         self._power_slots = threading.Semaphore(self._power.pace.batch)
-        ctx.cleanup.callback(self.stages.arming.close, ctx.console, nodes)
+        ctx.cleanup.callback(self.stages.arming.close, nodes)
 
     def install(self, turn: Turn) -> None:
         node, stages = turn.node, self.stages
@@ -43,7 +42,11 @@ class _Rolling:
                     turn.attempt.pause(self._power.pace.stagger.seconds)
         elif (record := stages.records.get(node)) and record.persistent:
             stages.arming.owed.add(node)
-        stages.follow(turn.attempt)
+        try:
+            stages.follow(turn.attempt)
+        except NotReinstalled as error:
+            turn.forget()
+            raise TimedOut(f"{error}; a resume starts it afresh") from None
 
     def _boot(self, turn: Turn) -> None:
         node, stages = turn.node, self.stages
@@ -56,9 +59,9 @@ class _Rolling:
             with blaming("its BMC"):
                 self._power.network_boot(turn.attempt)
         except TargetError:
-            stages.arming.settle([node], self._console)
+            stages.arming.settle([node])
             if turn.attempt.details.get("changed", False) is False:
-                stages.records.drop(node)
+                stages.take_back(node)
                 turn.forget()
                 with suppress(TargetError):
                     self._power.unset_boot(turn.attempt)

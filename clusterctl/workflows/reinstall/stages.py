@@ -19,6 +19,10 @@ from clusterctl.workflows.reinstall.records import Record, Records, Stage
 from clusterctl.workflows.reinstall.together import Together
 
 
+class NotReinstalled(Failed):
+    """The node runs what it ran before, and is disarmed."""
+
+
 class Stages:
     def __init__(self, ctx: Context, boot_path: str | None, keep_host_keys: bool) -> None:
         self._ctx = ctx
@@ -31,8 +35,9 @@ class Stages:
         self._solo: Solo | None = None
         self.server = ctx.provisioning.boot
         self.records = Records(ctx.name)
-        self.arming = Arming(self.server, lambda n: ctx.provisioning.rules.choice(n, boot_path))
-        self.disarm = Together(self.arming.disarm)
+        self.arming = Arming(ctx, boot_path, self._withdrawn)
+        self._earlier: dict[str, Record | None] = {}
+        self._disarm = Together(self.arming.disarm)
         self._has_fetched = Together(self._fetched)
 
     def resolve(self, nodes: Sequence[str], *, configures: bool) -> None:
@@ -40,6 +45,8 @@ class Stages:
         ctx, cinc, identity = self._ctx, self._ctx.settings.services.cinc, self._settings.identity
         if identity and not os.access(identity, os.R_OK):
             raise ConfigError(f"services.reinstall.identity: {identity} cannot be read")
+        for node in nodes:
+            self.records.get(node)  # Refuses one that is damaged.
         destinations = [self._inspector.destination(node) for node in nodes]
         if not self._keep_host_keys:
             self._host_keys.check(destinations)
@@ -56,7 +63,15 @@ class Stages:
     def begin(self, node: str, stage: Stage, mark: Mark | None) -> None:
         change = self.arming.changes[node]
         facts = (change.after[0].boot_path, change.persistent, self._keep_host_keys, mark)
+        self._earlier[node] = self.records.get(node)
         self.records.put(node, Record(stage, time.time(), *facts))
+
+    def take_back(self, node: str) -> None:
+        """It was not reset after all, so an earlier reinstall of it can still be finished."""
+        if earlier := self._earlier.get(node):
+            self.records.put(node, earlier)
+        elif node in self._earlier:
+            self.records.drop(node)
 
     def started(self, nodes: Sequence[str]) -> None:
         """These nodes are on their way, and a link that removes itself may stay."""
@@ -67,26 +82,37 @@ class Stages:
     def follow(self, attempt: Attempt, *, until_disarmed: bool = False) -> None:
         """Wait for the new installation and trust it. However that ends, disarm the node."""
         node, record = attempt.node, self._record(attempt.node)
-        if record.stage in (Stage.INSTALLED, Stage.DONE):
+        if not record.stage.is_open:
             return
         deadline = time.monotonic() + self._settings.timeout.seconds
-        armed = record.persistent
+        armed, pause = record.persistent, self._settings.poll_interval.seconds
         while True:
-            seen = self._inspector.look(node, record.started, known_key=record.keep_host_keys)
+            # Reading the log must not queue behind the logins to nodes that are silent.
+            seen = self._inspector.look(node, record, pause if armed and record.mark else None)
             if seen.kind == "new installation":
                 break
+            if self._is_back_as_it_was(record, seen):
+                self._disarm_finally(node)
+                self._withdrawn(node)
+                raise NotReinstalled(f"disarmed, since its old system answers: {seen.detail}")
             armed = armed and not self._disarm_early(attempt, record, seen)
             if until_disarmed and not armed:
                 return
             if time.monotonic() > deadline:
-                self._disarm_finally(node)
+                if self._disarm_finally(node):
+                    self._withdrawn(node)
                 waited = self._settings.timeout
                 raise TimedOut(f"disarmed, with no new installation after {waited}: {seen.detail}")
-            attempt.pause(self._settings.poll_interval.seconds)
+            attempt.pause(pause)
         self._disarm_finally(node)
         if seen.keys:
             self._host_keys.record({self._inspector.destination(node): seen.keys})
         self.records.put(node, replace(record, stage=Stage.INSTALLED))
+
+    def _is_back_as_it_was(self, record: Record, seen: Sighting) -> bool:
+        """A reset may take a while to land. Once it must have, waiting is of no use."""
+        landed = time.time() - record.started > self._ctx.settings.bmc.power_timeout.seconds
+        return seen.proven and landed and record.stage is not Stage.ARMED
 
     def _disarm_early(self, attempt: Attempt, record: Record, seen: Sighting) -> bool:
         """A node that boots from the network first would otherwise install itself for ever."""
@@ -95,13 +121,18 @@ class Stages:
             if seen.kind == "installer" or (record.mark and self._has_fetched(attempt.node)):
                 # A TFTP server logs a request before it opens the file.
                 attempt.pause(min(self._settings.poll_interval.seconds, 2))
-                self.disarm(attempt.node)
+                self._disarm(attempt.node)
                 return True
         return False
 
-    def _disarm_finally(self, node: str) -> None:
+    def _disarm_finally(self, node: str) -> bool:
+        """Whether it was armed until now."""
         self.arming.owed.add(node)
-        self.disarm(node)
+        return self._disarm(node)
+
+    def _withdrawn(self, node: str) -> None:
+        if (record := self.records.get(node)) and record.stage.is_open:
+            self.records.put(node, replace(record, stage=Stage.DISARMED))
 
     def _fetched(self, nodes: Sequence[str]) -> set[str]:
         marks = {node: mark for node in nodes if (mark := self._record(node).mark)}

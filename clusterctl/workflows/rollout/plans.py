@@ -76,6 +76,7 @@ def abort(ctx: Context, record: Record) -> Plan:
     def prepare(admitted: Sequence[str]) -> Work:
         service = _service(ctx, record)
         notes = ["Nodes that were stopped in a step stay drained. The others return to service."]
+        notes += ctx.armed_notes(admitted) if record.order.action.restarts else []
         return Work(lambda run: act(service, run), view, notes)
 
     return Plan(f"abort rollout {record.order.id}", _unfinished(ctx, record), prepare)

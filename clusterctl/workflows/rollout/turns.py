@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from clusterctl.errors import Failed, Skipped, TargetError, Unreachable
+from clusterctl.errors import Failed, OutcomeUnknown, Skipped, TargetError, TimedOut, Unreachable
 from clusterctl.runs.fanout import Attempt
 from clusterctl.workflows.rollout.claim import Claims
 from clusterctl.workflows.rollout.record import Record
@@ -11,6 +11,7 @@ from clusterctl.workflows.rollout.service import Service
 from clusterctl.workflows.rollout.steps import Step, Turn
 
 POLL_SECONDS = 2
+_BROKEN = (Unreachable, Failed, TimedOut, OutcomeUnknown)
 
 
 class Turns:
@@ -23,7 +24,8 @@ class Turns:
         self._claims = claims
 
     def claim(self, attempt: Attempt) -> None:
-        with suppress(*(() if self._steps[0].needs_login else (Unreachable,))):
+        # A node that hangs, or whose disk is full or read-only, can still be reinstalled.
+        with suppress(*(() if self._steps[0].needs_login else _BROKEN)):
             self._claims.take(attempt.node)
 
     def act(self, attempt: Attempt) -> None:
