@@ -87,7 +87,7 @@ def execute(
         remote = Command(line, ctx.console.read_input() if stdin else b"", seconds)
         transport: Execute = ctx.ssh.execute
         notes = batches.notes()
-        # A gateway relays lines, and --outdir promises exact bytes.
+        # A gateway cannot slow a node down, and --outdir takes output of any size.
         if ctx.settings.fanout.gateways and not outdir:
             gateways = ctx.gateways()
             transport = gateways.execute

@@ -30,6 +30,14 @@ Event = (
 )
 
 _NAME = "clusterctl-gateway"
+# ClusterShell's own gateway, with one change: it passes output on as it reads it. Cut into lines,
+# output loses its carriage returns and costs a message a line. Gathering those lines again is no
+# cure, because the gateway then walks all that it has ever seen for each node, over and over.
+_PROGRAM = (
+    "from ClusterShell.Gateway import gateway_main; from ClusterShell.Worker.Ssh import SshClient;"
+    " read, _ = SshClient._read, SshClient._readlines;"
+    " SshClient._readlines = lambda client, stream: [read(client, stream)]; gateway_main()"
+)
 _DAMAGED = (
     Communication.MessageProcessingError,
     xml.sax.SAXException,
@@ -42,7 +50,7 @@ _DAMAGED = (
 
 def gateway_command(python: str) -> list[str]:
     """Without a folder for its log, a gateway complains on standard error and not in /tmp."""
-    start = f"CLUSTERSHELL_GW_LOG_DIR=/dev/null exec {shlex.quote(python)} -m ClusterShell.Gateway"
+    start = f"CLUSTERSHELL_GW_LOG_DIR=/dev/null exec {shlex.join([python, '-c', _PROGRAM])}"
     return ["sh", "-c", f'ulimit -n "$(ulimit -Hn)"; {start}']
 
 
@@ -145,8 +153,8 @@ class GatewayChannel:
             self.close(message.reason)
         elif events := self._waiting.get(getattr(message, "srcid", 0)):
             if message.type in ("OUT", "SER"):
-                lines = _BytesOnly(io.BytesIO(base64.b64decode(message.data))).load() + b"\n"
-                events.put(("stdout" if message.type == "OUT" else "stderr", lines))
+                content = b"" + _BytesOnly(io.BytesIO(base64.b64decode(message.data))).load()
+                events.put(("stdout" if message.type == "OUT" else "stderr", content))
             elif message.type in ("RET", "TIM"):
                 del self._waiting[message.srcid]
                 events.put(

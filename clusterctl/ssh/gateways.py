@@ -154,7 +154,7 @@ class Gateways:
         return {
             # Our fan-out is the limit. A command must not wait on the gateway as well.
             "fanout": 2**20,
-            "grooming_delay": 0.1,
+            "grooming_delay": 0,
             "connect_timeout": math.ceil(connecting),
             "ssh_options": " ".join(options),
             "ssh_user": to.user,

@@ -15,6 +15,7 @@ from clusterctl.output.text import decoded
 from clusterctl.ssh.command import Command, Sink, Stream
 from clusterctl.ssh.gateway_channel import Event
 
+_PERHAPS_A_MARK = re.compile(rb"\x1e[0-9a-f]*\Z")
 _CUT_AFTER_LOGIN = re.compile(r"closed by remote host|client_loop|not responding|Broken pipe")
 
 
@@ -26,13 +27,14 @@ class Relayed:
     def __init__(self, command: Command, sink: Sink) -> None:
         self._timeout = command.timeout
         self._sink = sink
-        mark = f"clusterctl-{os.urandom(8).hex()}"
+        mark = os.urandom(8).hex()
         script = (
-            f'echo {mark}; echo {mark} >&2; "${{SHELL:-sh}}" -c "$1"; code=$?;'
-            f" echo {mark}$code; echo {mark}$code >&2"
+            f'mark() {{ printf "\\036{mark}%s\\n" "$1"; }}; mark; mark >&2;'
+            ' "${SHELL:-sh}" -c "$1"; code=$?; mark $code; mark $code >&2'
         )
         self.line = shlex.join(["sh", "-c", script, "clusterctl", command.line])
-        self._mark = re.compile(mark.encode() + rb"([0-9]{0,3})\n")
+        self._mark = re.compile(b"\x1e" + mark.encode() + rb"([0-9]{0,3})\n")
+        self._held: dict[Stream, bytes] = {}
         self._before = b""
         self._started: dict[Stream, float] = {}
         self._ended: dict[Stream, int] = {}
@@ -41,8 +43,8 @@ class Relayed:
         """Pass the output on, and return the exit code."""
         while len(self._ended) < 2:
             match event := self._next(events):
-                case ("stdout" | "stderr" as stream, bytes(lines)):
-                    self._take(stream, lines)
+                case ("stdout" | "stderr" as stream, bytes(content)):
+                    self._take(stream, content)
                 case _ if self._ended:
                     break
                 case ("lost", _):
@@ -60,21 +62,23 @@ class Relayed:
         except Empty:
             return ("timeout", None)
 
-    def _take(self, stream: Stream, lines: bytes) -> None:
+    def _take(self, stream: Stream, content: bytes) -> None:
+        content = self._held.pop(stream, b"") + content
+        if unfinished := _PERHAPS_A_MARK.search(content, max(0, len(content) - 32)):
+            content, self._held[stream] = content[: unfinished.start()], unfinished[0]
         if stream not in self._started:
-            start = self._mark.search(lines)
-            if not start:
-                self._before = (self._before + lines * (stream == "stderr"))[-2000:]
+            if not (start := self._mark.search(content)):
+                self._before = (self._before + content * (stream == "stderr"))[-2000:]
                 return
             self._started[stream] = time.monotonic()
-            lines = lines[start.end() :]
+            content = content[start.end() :]
         if stream in self._ended:
             return
-        if (end := self._mark.search(lines)) and end[1]:
+        if (end := self._mark.search(content)) and end[1]:
             self._ended[stream] = int(end[1])
-            lines = lines[: end.start()]
-        if lines:
-            self._sink(stream, lines)
+            content = content[: end.start()]
+        if content:
+            self._sink(stream, content)
 
     def _without_end(self, event: Event) -> Exception:
         if self._started and event[0] == "timeout":

@@ -50,7 +50,8 @@ def logins(gateways):
 
 def test_statuses_and_output_are_those_of_a_direct_run(site, gateways):
     text = (
-        'cat; printf "$n\\n\\nend"; printf oops >&2; case $n in n2) exit 76;; n3) exit 255;; esac'
+        'cat; printf "$n\\r\\n\\rend"; printf oops >&2;'
+        " case $n in n2) exit 76;; n3) exit 255;; esac"
     )
     result = site("a", "b")(*script("n[1-5],dead", text))
     assert result.code == 3
@@ -62,7 +63,10 @@ def test_statuses_and_output_are_those_of_a_direct_run(site, gateways):
         ("n4", "ok", 0),
         ("n5", "ok", 0),
     ]
-    assert (result.by_node("stdout")["n1"], result.by_node("stderr")["n1"]) == ("n1\n\nend", "oops")
+    assert (result.by_node("stdout")["n1"], result.by_node("stderr")["n1"]) == (
+        "n1\r\n\rend",
+        "oops",
+    )
     assert "Connection refused" in result.by_node("error")["dead"]
     assert set(logins(gateways).values()) == {"127.70.0.7", "127.70.0.8"}
     assert "n5" not in logins(gateways)
@@ -75,9 +79,10 @@ def test_input_reaches_each_node_in_every_batch(site, gateways):
     assert result.by_node("stdout") == dict.fromkeys(logins(gateways), digest)
 
 
-def test_exact_bytes_do_not_go_through_a_gateway(site, tmp_path):
+def test_outdir_does_not_go_through_a_gateway(site, gateways, tmp_path):
     assert site("a")(*script("n1", r"printf 'a\rb\r\n'", "--outdir", tmp_path / "out")).code == 0
     assert (tmp_path / "out/n1.stdout").read_bytes() == b"a\rb\r\n"
+    assert not list(gateways.glob("*.pid"))
 
 
 def test_the_gate_comes_before_any_gateway(site, gateways):
