@@ -7,7 +7,7 @@ from clusterctl.bmc.shell import NOT_FOUND, Shell
 from clusterctl.errors import Unreachable, reason
 
 # Get Channel Authentication Capabilities, which every BMC answers outside a session.
-_QUESTION = bytes.fromhex("0600ff07 00 00000000 00000000 09 2018c8 810038 0e04 35")
+_QUESTION = bytes.fromhex("0600ff07 00 00000000 00000000 09 2018c8 810038 8e04 b5")
 _TRIES = 3
 
 

@@ -1,0 +1,135 @@
+"""Batches, emergencies, credentials and the choice of transport."""
+
+import signal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clusterctl.bmc import logins
+from clusterctl.bmc.pacing import Pace
+from clusterctl.demo.bmc.firmware import Quirk
+from clusterctl.duration import Duration
+from tests.harness import finish
+from tests.lab.programs import require, wait_until
+
+
+def statuses(rows):
+    return [row["status"] for row in rows]
+
+
+@given(st.lists(st.sampled_from("ABC"), max_size=60), st.integers(1, 9), st.booleans())
+def test_rounds_are_even_and_hold_each_node_once(racks, batch, per_rack):
+    placed = {f"n{index}": rack for index, rack in enumerate(racks)}
+    rounds = Pace(batch, Duration("0s"), per_rack).rounds(placed)
+    assert sorted(node for nodes in rounds for node in nodes) == sorted(placed)
+    for lane in "ABC" if per_rack else ["ABC"]:
+        sizes = [size for nodes in rounds if (size := sum(placed[n] in lane for n in nodes))]
+        assert len(sizes) == -(-sum(sizes) // batch)
+        assert not sizes or max(sizes) <= min(batch, min(sizes) + 1)
+
+
+def test_dead_and_running_machines_take_no_place_in_a_batch(site, cli, monkeypatch):
+    for machine in site.machines[:6]:
+        machine.power_off()
+    site.bmc.quirks = {Quirk.NO_REDFISH}
+    running = []
+
+    class Clock:
+        @staticmethod
+        def sleep(seconds):
+            running.append((seconds, sum(machine.powered for machine in site.machines)))
+
+    monkeypatch.setattr("clusterctl.bmc.pacing.time", Clock)
+    rows = cli.rows("bmc power on @all --batch 4 --stagger 7s")
+    assert statuses(rows) == ["unreachable"] + ["ok"] * 11
+    assert [row["changed"] for row in rows] == [False] + [True] * 5 + [False] * 6
+    assert running == [(7, 6 + 3)]
+
+
+@pytest.mark.parametrize("option", ["", "--per-rack"])
+def test_a_machine_that_accepts_and_fails_stops_its_rack(site, cli, option):
+    site.switch_off()
+    site.bmcs[1].quirks = {Quirk.IDLE_RESET}
+    rows = cli.rows(f"bmc power on @all --batch 2 --set bmc.powerTimeout=300ms {option}")
+    assert statuses(rows) == ["ok", "timeout"] + ["skipped"] * 6 + ["ok"] * 4
+    assert "exe0002 accepted and then failed" in rows[2]["error"]
+    assert not any(bmc.switches for bmc in site.bmcs[2:8])
+
+
+def test_a_slow_shutdown_holds_no_other_request_back(site, cli):
+    site.bmc.quirks, site.bmc.slow_seconds = {Quirk.SLOW_RESET}, 1
+    cli.rows("bmc power soft exe[1-2] --set bmc.redfish.maxConcurrent=1")
+    assert not site.machines[1].powered
+    assert site.server.requests[-1][0] == "exe0001"
+
+
+def test_ctrl_c_between_batches(site, clusterctl):
+    site.switch_off()
+    argv = ["bmc", "power", "on", "exe[1-4]", "--batch", "2", "--stagger", "5m", "-y", "-o", "json"]
+    command = clusterctl.start(*argv)
+    history = ("history", "show", "1", "-o", "json")
+    wait_until(lambda: all(m.powered for m in site.machines[:2]), "the first batch")
+    wait_until(lambda: clusterctl(*history).out.count('"status": "ok"') == 2, "its outcomes")
+    command.send_signal(signal.SIGINT)
+    result = finish(command)
+    assert (result.code, statuses(result.json())) == (130, ["ok", "ok", "skipped", "skipped"])
+    assert not any(bmc.switches for bmc in site.bmcs[2:])
+
+
+def test_one_gap_stops_all_but_an_emergency(site, cli):
+    del site.nodes[1]["bmcAddress"]
+    site.write(naming={"rules": [{"fqdn": "{name}"}]}, safety={"protectedHosts": ["exe3"]})
+    result = cli("bmc power off exe[1-2] -y")
+    assert (result.code, site.server.requests) == (2, [])
+    assert "exe0002: no BMC name" in result.err
+    rows = cli.rows("bmc power off exe[1-4],gone --emergency")
+    expected = {"exe0001": "ok", "exe0002": "skipped", "exe0004": "ok", "gone": "skipped"}
+    assert {row["node"]: row["status"] for row in rows} == expected
+    assert [machine.powered for machine in site.machines[:4]] == [False, True, True, False]
+
+
+def test_a_missing_credential_sends_nothing(site, cli, monkeypatch):
+    monkeypatch.delenv("BMC_PASSWORD")
+    result = cli("bmc power off @all -y")
+    assert (result.code, site.server.requests) == (2, [])
+    assert "BMC_PASSWORD is not set" in result.err
+
+
+@pytest.mark.parametrize("option", ["", "--ipmi"])
+def test_a_wrong_password_is_tried_on_three_bmcs_only(site, cli, monkeypatch, option):
+    require("ipmipower")
+    site.write(bmc={"order": ["redfish", "ipmi"]})
+    monkeypatch.setenv("BMC_PASSWORD", "wrong")
+    monkeypatch.setattr(logins, "_PATIENCE_SECONDS", 600)
+    rows = cli.rows(f"bmc status @all {option}")
+    assert sorted(statuses(rows)) == ["skipped"] * 9 + ["unreachable"] * 3
+    tried = [name for name, *_ in site.server.requests + site.ipmi.offers]
+    assert len(tried) == len(set(tried)) == 3
+
+
+def test_an_emergency_tries_the_password_everywhere(site, cli):
+    for bmc in site.bmcs[:11]:
+        bmc.quirks = {Quirk.OTHER_PASSWORD}
+    assert statuses(cli.rows("bmc power off @all --emergency")) == ["unreachable"] * 11 + ["ok"]
+    assert max(bmc.wrong_logins for bmc in site.bmcs) == 1
+
+
+def test_dead_bmcs_do_not_use_the_first_tries_up(site, cli, monkeypatch):
+    monkeypatch.setattr(logins, "_PATIENCE_SECONDS", 0.05)
+    for bmc in site.bmcs[:8]:
+        bmc.quirks = {Quirk.NO_IPMI}
+    rows = cli.rows("bmc status @all --ipmi --set bmc.ipmi.timeout=4s")
+    assert statuses(rows)[8:] == ["ok"] * 4
+    assert set(statuses(rows)[:8]) <= {"unreachable", "timeout"}
+
+
+def test_what_never_arrived_falls_back(site, cli):
+    require("ipmipower")
+    site.write(bmc={"order": ["redfish", "ipmi"]})
+    site.bmc.quirks = {Quirk.NO_REDFISH}
+    row = cli.row("bmc power off")
+    assert (row["status"], row["transport"], site.bmc.switches) == ("ok", "ipmi", ["ForceOff"])
+    error = cli.row("bmc status --set bmc.ipmi.ipmipowerPath=/missing/ipmipower")["error"]
+    assert error.startswith("redfish: ")
+    assert error.endswith("ipmi: /missing/ipmipower is not installed on this machine")
