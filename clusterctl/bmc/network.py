@@ -53,6 +53,7 @@ class BmcNetwork:
         openers: dict[Transport, Opener] = {}
         if redfish := [target for target in found.values() if "redfish" in target.order]:
             openers["redfish"] = self._redfish(redfish)
+            self._pins().must_record = not emergency
         if any("ipmi" in target.order for target in found.values()):
             openers["ipmi"] = self._ipmi()
         return Bmcs(found, gaps, self._settings, openers, emergency=emergency)

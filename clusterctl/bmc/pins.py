@@ -19,6 +19,8 @@ from clusterctl.errors import ConfigError, reason
 
 FORMAT_VERSION = 1
 
+_ABSENT = (FileNotFoundError, NotADirectoryError)
+
 
 class _PinFile(msgspec.Struct):
     version: int
@@ -28,12 +30,15 @@ class _PinFile(msgspec.Struct):
 class Pins:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.must_record = True
+        """Whether a BMC is refused when its first certificate cannot be written down."""
+        self._waiting: list[tuple[str, str]] = []
         self._claims = Path(f"{path.resolve()}.new")
         self._known: dict[str, str] = {}
         self._edition: object = "unread"
         self._claims_read = 0
         self._claimed = False
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         with self._guard():
             self._refresh()
 
@@ -56,22 +61,37 @@ class Pins:
         """Returns those that had a pin."""
         with self._exclusively():
             forgotten = {bmc for bmc in bmcs if self._known.pop(bmc, None)}
+            self._waiting.clear()
             if forgotten:
                 self._write()
         return forgotten
 
     def _claim(self, bmc: str, fingerprint: str) -> str:
-        with self._exclusively():
+        # Whoever has the lock records the claims of all the threads that wait for it.
+        self._waiting.append((bmc, fingerprint))
+        with self._lock:
             if bmc not in self._known:
-                with self._claims.open("ab") as claims:
-                    # The newline in front ends whatever a full disk left of the last claim.
-                    claims.write(b"\n" + msgspec.json.encode((bmc, fingerprint)))
-                if not self._claimed:
-                    with suppress(FileNotFoundError, PermissionError):
-                        shutil.copymode(self.path, self._claims)
-                self._known[bmc] = fingerprint
-                self._claimed = True
-            return self._known[bmc]
+                try:
+                    with self._exclusively():
+                        self._append([*self._take_waiting(), (bmc, fingerprint)])
+                except ConfigError:
+                    if self.must_record:
+                        raise
+            return self._known.setdefault(bmc, fingerprint)
+
+    def _take_waiting(self) -> Iterator[tuple[str, str]]:
+        while self._waiting:
+            yield self._waiting.pop()
+
+    def _append(self, claims: Iterable[tuple[str, str]]) -> None:
+        if new := {bmc: fingerprint for bmc, fingerprint in claims if bmc not in self._known}:
+            with self._claims.open("ab") as stream:
+                # The newline in front ends whatever a full disk left of the last claim.
+                stream.writelines(b"\n" + msgspec.json.encode(claim) for claim in new.items())
+            with suppress(FileNotFoundError, PermissionError):
+                shutil.copymode(self.path, self._claims)
+            self._known.update(new)
+            self._claimed = True
 
     def _write(self) -> None:
         content = msgspec.json.encode(_PinFile(FORMAT_VERSION, self._known), order="sorted")
@@ -82,13 +102,13 @@ class Pins:
     def _refresh(self) -> None:
         """Take in what other commands have pinned meanwhile."""
         edition = None
-        with suppress(FileNotFoundError):
+        with suppress(*_ABSENT):
             found = os.stat(self.path)
             edition = (found.st_ino, found.st_mtime_ns, found.st_size)
         if edition != self._edition:
             self._known = self._read() if edition else {}
             self._edition, self._claims_read = edition, 0
-        with suppress(FileNotFoundError), self._claims.open("rb") as claims:
+        with suppress(*_ABSENT), self._claims.open("rb") as claims:
             claims.seek(self._claims_read)
             for line in claims:
                 # A claim that is cut short was never acted on.

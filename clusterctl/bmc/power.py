@@ -63,9 +63,11 @@ class Power:
             try:
                 bmc.override_boot(target, persistent=False)
             except InPost:
-                switching.cut()
-                bmc.override_boot(target, persistent=False)
-            switching.boot()
+                with switching.switched_off():
+                    bmc.override_boot(target, persistent=False)
+                    switching.on()
+            else:
+                switching.boot()
 
         attempt.details.update(state=None, changed=False, verified=False)
         self.bmcs.using(attempt, work)

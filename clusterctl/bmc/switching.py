@@ -1,7 +1,8 @@
 """Takes one machine to a power state, and watches it get there."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from clusterctl.bmc.driver import Distrusted, Driver, NotOffered, Reading, Switch
 from clusterctl.duration import Duration
@@ -41,15 +42,22 @@ class Switching:
 
     def cycle(self) -> None:
         # A native cycle reads On before and after, so it would prove nothing. Some BMCs lack it.
-        self.cut()
-        self.on()
+        with self.switched_off():
+            self.on()
 
-    def cut(self) -> None:
-        """Switch off, so that the machine can be switched on next."""
-        if self._reading.state != "Off":
-            self._reach("off", "Off", wait=True)
-            self._details["verified"] = False
-            self._driver.turn.pause(_OFF_SECONDS)
+    @contextmanager
+    def switched_off(self) -> Iterator[None]:
+        """The block switches the machine on again. If it cannot, the error says so."""
+        if self._reading.state == "Off":
+            yield
+            return
+        self._reach("off", "Off", wait=True)
+        self._details["verified"] = False
+        self._driver.turn.pause(_OFF_SECONDS)
+        try:
+            yield
+        except (Failed, Unreachable) as error:
+            raise Failed(f"it was switched off, and is still off: {error}") from None
 
     def boot(self) -> None:
         if self.is_off:

@@ -2,6 +2,8 @@
 
 import ipaddress
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 
@@ -30,6 +32,17 @@ def site(directory, addresses, **bmc):
     return place.environment | {"PASSWORD": ipmi.PASSWORD}
 
 
+def peak_megabytes(argv, environment):
+    """From a small parent, since a child's peak starts at its parent's size."""
+    script = (
+        "import resource, subprocess, sys\n"
+        "subprocess.run(sys.argv[1:], capture_output=True, check=True)\n"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = subprocess.check_output([sys.executable, "-c", script, *argv], env=environment)
+    return int(peak) / 1024
+
+
 def serve(listening, server):
     def answer(connection):
         with connection, suppress(OSError):
@@ -52,8 +65,7 @@ def redfish_rows(directory):
         port = listening.getsockname()[1]
         small = site(directory / "small", addresses[:1000], redfish={"port": port})
         large = site(directory / "large", addresses, redfish={"port": port})
-        for environment in (small, large):
-            cost(status, environment)
+        few, many = (peak_megabytes(status, environment) for environment in (small, large))
         server.latency = 0.2
         server.requests.clear()
         tenfold = cost(status, large)
@@ -66,10 +78,11 @@ def redfish_rows(directory):
     yield Row(work, "`curl --parallel`", ours.wall, peer.wall, 1.3)
     yield Row(work, "`curl --parallel`", ours.cpu, peer.cpu, 1.3, "s CPU")
     work = "`bmc status`, 10,000 Redfish BMCs"
-    yield Row(work, "One for each BMC", requests, len(addresses), 1, "requests")
+    yield Row(work, "One for each BMC", requests / len(addresses), 1, 1, "requests")
     yield Row(work, "Itself, 1,000", tenfold.wall, ours.wall, 12)
-    yield Row(work, "Itself, 1,000", tenfold.megabytes, ours.megabytes, 12, "MB")
-    yield Row(work, "The limit", tenfold.megabytes, 500, 1, "MB")
+    yield Row(work, "Itself, 1,000", tenfold.cpu, ours.cpu, 12, "s CPU")
+    yield Row(work, "Itself, 1,000", many, few, 12, "MB")
+    yield Row(work, "The limit", many, 500, 1, "MB")
 
 
 def ipmi_rows(directory):

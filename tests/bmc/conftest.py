@@ -3,39 +3,35 @@ from contextlib import closing
 import pytest
 
 from clusterctl.bmc import switching
-from clusterctl.cli.main import run
 from clusterctl.demo import keys
 from clusterctl.demo.bmc.ipmi import IpmiServer
 from clusterctl.demo.machines import Listener, make_machines
 from clusterctl.demo.redfish import BmcServer
-from tests.harness import Result
 from tests.lab.programs import require
 
 
-class InProcess:
-    """The whole command line without a process of its own, which most of these tests can spare."""
+class Lines:
+    """Takes a command line as one string, and runs it in this process."""
 
-    def __init__(self, capfd):
-        self._capfd = capfd
+    def __init__(self, cli):
+        self._cli = cli
 
     def __call__(self, line, *more):
-        self._capfd.readouterr()
-        code = run([*line.split(), *map(str, more)])
-        return Result(code, *self._capfd.readouterr())
+        return self._cli(*line.split(), *more)
 
     def rows(self, line, *more):
-        return self(line, "-y", "-o", "json", *more).json()
+        return self(line, *more, "-y", "-o", "json").json()
 
     def row(self, line, *more):
-        (row,) = self.rows(line, "-n", "exe1", *more)
+        (row,) = self.rows(line, *more, "-n", "exe1")
         return row
 
 
 @pytest.fixture
-def cli(clusterctl, monkeypatch, capfd):
+def cli(cli, clusterctl, monkeypatch):
     monkeypatch.setenv("CLUSTERCTL_CONFIG", str(clusterctl.directory))
     monkeypatch.setattr(switching, "_OFF_SECONDS", 0)
-    return InProcess(capfd)
+    return Lines(cli)
 
 
 class Site:
@@ -69,6 +65,12 @@ class Site:
             **{"safety": {"powerOnStagger": "0s"}} | spec,
         )
 
+    def give(self, password):
+        """The password that clusterctl finds, or None."""
+        self._clusterctl.environment.pop("BMC_PASSWORD", None)
+        if password:
+            self._clusterctl.environment["BMC_PASSWORD"] = password
+
     def switch_off(self):
         for machine in self.machines:
             machine.power_off()
@@ -79,11 +81,10 @@ class Site:
 
 
 @pytest.fixture
-def site(clusterctl, tmp_path, monkeypatch):
+def site(clusterctl, tmp_path):
     with closing(Site(clusterctl, tmp_path)) as running:
         running.write()
-        monkeypatch.setenv("BMC_PASSWORD", running.password)
-        clusterctl.environment["BMC_PASSWORD"] = running.password
+        running.give(running.password)
         yield running
 
 

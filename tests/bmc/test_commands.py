@@ -40,10 +40,18 @@ def test_bad_paths_and_data(site, cli, line):
         ["post", "Systems/1/Actions/Oem/Other", "--data", '{"ResetType": "ForceOff"}'],
     ],
 )
+@pytest.mark.simulated_slurm
 def test_a_reset_path_goes_through_the_slurm_check(demo, cluster, request_):
     result = demo("bmc", "redfish", *request_, "-n", "@all", "-y")
     assert (result.code, cluster.bmcs.requests) == (2, [])
     assert "could end running jobs" in result.err
+
+
+def test_a_refused_password_is_not_quoted(site, cli, monkeypatch):
+    complaint = {"error": {"message": f"n3w-secret is too like {site.password}"}}
+    monkeypatch.setattr(site.server, "answer", lambda *_: (400, complaint))
+    row = cli.row("bmc redfish post Accounts --data", '{"Oem": [{"Password": "n3w-secret"}]}')
+    assert row["error"].endswith(": *** is too like ***")
 
 
 @pytest.mark.parametrize("option", ["", "--ipmi"])
@@ -54,8 +62,8 @@ def test_identify(site, cli, option):
         assert site.bmc.lit == (light == "on")
 
 
-def test_ping_needs_no_credential(site, cli, monkeypatch):
-    monkeypatch.delenv("BMC_PASSWORD")
+def test_ping_needs_no_credential(site, cli):
+    site.give(None)
     site.nodes[1]["bmcAddress"] = "127.81.9.9"
     site.write(bmc={"order": ["redfish", "ipmi"]})
     shown = [(r["status"], r["redfish"], r["ipmi"]) for r in cli.rows("bmc ping exe[1-2]")]

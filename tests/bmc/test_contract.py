@@ -16,7 +16,7 @@ SERVERS = [
 
 
 @pytest.fixture(params=SERVERS)
-def server(request, site, tmp_path, monkeypatch):
+def server(request, site, tmp_path):
     """exe0001 is off, and has this kind of BMC."""
     kind, client = request.param.split()
     site.switch_off()
@@ -25,11 +25,11 @@ def server(request, site, tmp_path, monkeypatch):
         if kind == "sushy":
             bmc = stack.enter_context(sushy.running_sushy(tmp_path / kind))
             site.nodes[0]["bmcAddress"], redfish["port"] = bmc.address, bmc.port
-            monkeypatch.setenv("BMC_PASSWORD", sushy.PASSWORD)
+            site.give(sushy.PASSWORD)
         elif kind != "simulated":
             bmc = stack.enter_context(getattr(ipmi, f"running_{kind}")(tmp_path / kind))
             site.nodes[0]["bmcAddress"], over_ipmi["port"] = bmc.addresses[0], bmc.port
-            monkeypatch.setenv("BMC_PASSWORD", ipmi.PASSWORD)
+            site.give(ipmi.PASSWORD)
         if client != "redfish":
             require("ipmitool")
             require(client)
@@ -38,7 +38,7 @@ def server(request, site, tmp_path, monkeypatch):
         yield kind
 
 
-def test_power_boot_and_login(server, cli, monkeypatch, tmp_path):
+def test_power_boot_and_login(server, site, cli, tmp_path):
     assert cli.row("bmc ping")["status"] == "ok"
     assert cli.row("bmc status")["state"] == "Off"
     for action, status, state, changed in [
@@ -73,7 +73,7 @@ def test_power_boot_and_login(server, cli, monkeypatch, tmp_path):
         assert cli.row("bmc boot unset")["status"] == "ok"
         assert cli.row("bmc boot show")["target"] == "none"
 
-    monkeypatch.setenv("BMC_PASSWORD", "wrong")
+    site.give("wrong")
     row = cli.row("bmc power off")
     assert (row["status"], row["error"]) == ("unreachable", 'it rejected the credential "bmc"')
 

@@ -1,6 +1,7 @@
 import os
 import pty
 import select
+import socket
 import string
 import subprocess
 from contextlib import closing, suppress
@@ -57,15 +58,15 @@ def test_boot_flags_ask_for_the_nodes_mode_and_expire(site, cli, attributes, mod
 @example(" #\"\\$(x)' ")
 @example("x" * 20)
 @example("a\\")
-def test_any_password_reaches_the_bmc(site, cli, backend, monkeypatch, password):
+def test_any_password_reaches_the_bmc(site, cli, backend, password):
     site.ipmi.password = password
-    monkeypatch.setenv("BMC_PASSWORD", password)
+    site.give(password)
     assert cli.row("bmc status")["status"] == "ok"
 
 
 @pytest.mark.parametrize("password", ["x" * 21, "a\tb"])
-def test_a_password_that_ipmi_cannot_carry_is_not_tried(site, cli, monkeypatch, password):
-    monkeypatch.setenv("BMC_PASSWORD", password)
+def test_a_password_that_ipmi_cannot_carry_is_not_tried(site, cli, password):
+    site.give(password)
     assert "IPMI cannot use the credential" in cli.row("bmc status --ipmi")["error"]
     assert site.ipmi.offers == []
 
@@ -137,12 +138,11 @@ def test_closing_the_shell_ends_its_programs_and_removes_its_pipes():
 
 
 @pytest.fixture
-def simulator(site, tmp_path, monkeypatch, clusterctl):
+def simulator(site, tmp_path):
     with ipmi.running_ipmi_sim(tmp_path / "ipmi_sim", console=True) as bmc:
         site.nodes[0]["bmcAddress"] = bmc.addresses[0]
         site.write(ipmi={"port": bmc.port}, bmc={"order": ["ipmi"]})
-        monkeypatch.setenv("BMC_PASSWORD", ipmi.PASSWORD)
-        clusterctl.environment["BMC_PASSWORD"] = ipmi.PASSWORD
+        site.give(ipmi.PASSWORD)
         yield bmc
 
 
@@ -152,6 +152,27 @@ def test_health_on_ipmi_sim(simulator, cli):
     assert shown == ["Inlet Temp", 45, "Cel", "warning", 40]
     assert any("Correctable ECC" in row["message"] for row in cli.rows("bmc events exe1"))
     assert cli.row("bmc firmware")["version"] == "9.08"
+
+
+@pytest.mark.parametrize("tool", ["ipmipower", "ipmitool"])
+def test_ipmi_1_5(simulator, cli, tool):
+    options = f"--set bmc.ipmi.driver=LAN --set bmc.ipmi.backend={tool}"
+    row = cli.row(f"bmc power on {options}")
+    assert row["verified"], row
+
+
+@pytest.mark.parametrize("host", ["::1", "localhost"])
+def test_ipmipower_answers_are_matched_to_any_kind_of_host(site, cli, host):
+    require("ipmipower")
+    with socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as silent:
+        try:
+            silent.bind(("::1" if ":" in host else "::ffff:127.0.0.1", 0))
+        except OSError:
+            pytest.skip("this machine has no IPv6")
+        site.nodes[0]["bmcAddress"] = host
+        site.write(ipmi={"port": silent.getsockname()[1], "timeout": "2s"})
+        error = cli.row("bmc status --ipmi")["error"]
+    assert error in ("connection timeout", "ipmipower did not finish in 2s")
 
 
 @pytest.mark.parametrize("via", ["", "mgmt"])

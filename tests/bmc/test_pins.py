@@ -13,12 +13,12 @@ def pin_file(home):
     return home / ".local/state/clusterctl/pins.json"
 
 
-def test_trust_change_and_forget(site, cli, tmp_path, pin_file, monkeypatch):
+def test_trust_change_and_forget(site, cli, tmp_path, pin_file):
     site.write(bmc={"order": ["redfish", "ipmi"]})
-    with monkeypatch.context() as patch:
-        patch.delenv("BMC_PASSWORD")
-        assert (cli("bmc trust @all --dry-run").code, pin_file.exists()) == (0, False)
-        assert all(row["changed"] for row in cli.rows("bmc trust @all"))
+    site.give(None)
+    assert (cli("bmc trust @all --dry-run").code, pin_file.exists()) == (0, False)
+    assert all(row["changed"] for row in cli.rows("bmc trust @all"))
+    site.give(site.password)
     assert len(json.loads(pin_file.read_text())["pins"]) == 12
 
     site.server.present(keys.certificate(tmp_path / "new.pem"))

@@ -89,8 +89,8 @@ def test_one_gap_stops_all_but_an_emergency(site, cli):
     assert [machine.powered for machine in site.machines[:4]] == [False, True, True, False]
 
 
-def test_a_missing_credential_sends_nothing(site, cli, monkeypatch):
-    monkeypatch.delenv("BMC_PASSWORD")
+def test_a_missing_credential_sends_nothing(site, cli):
+    site.give(None)
     result = cli("bmc power off @all -y")
     assert (result.code, site.server.requests) == (2, [])
     assert "BMC_PASSWORD is not set" in result.err
@@ -100,7 +100,7 @@ def test_a_missing_credential_sends_nothing(site, cli, monkeypatch):
 def test_a_wrong_password_is_tried_on_three_bmcs_only(site, cli, monkeypatch, option):
     require("ipmipower")
     site.write(bmc={"order": ["redfish", "ipmi"]})
-    monkeypatch.setenv("BMC_PASSWORD", "wrong")
+    site.give("wrong")
     monkeypatch.setattr(logins, "_PATIENCE_SECONDS", 600)
     rows = cli.rows(f"bmc status @all {option}")
     assert sorted(statuses(rows)) == ["skipped"] * 9 + ["unreachable"] * 3
@@ -133,3 +133,24 @@ def test_what_never_arrived_falls_back(site, cli):
     error = cli.row("bmc status --set bmc.ipmi.ipmipowerPath=/missing/ipmipower")["error"]
     assert error.startswith("redfish: ")
     assert error.endswith("ipmi: /missing/ipmipower is not installed on this machine")
+
+
+def test_a_cycle_that_breaks_off_says_that_the_machine_is_off(site, cli, monkeypatch):
+    answer = site.server.answer
+
+    def busy_once_off(machine, method, *rest):
+        refuse = method == "POST" and not machine.powered
+        return (503, None) if refuse else answer(machine, method, *rest)
+
+    monkeypatch.setattr(site.server, "answer", busy_once_off)
+    row = cli.row("bmc power cycle")
+    assert (row["status"], row["state"], row["changed"]) == ("failed", "Off", True)
+    assert row["error"].startswith("it was switched off, and is still off")
+
+
+def test_an_emergency_needs_no_writable_state(site, cli, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "file"))
+    assert "cannot use the pin file" in cli.row("bmc status")["error"]
+    assert site.server.requests == []
+    assert statuses(cli.rows("bmc power off @all --emergency")) == ["ok"] * 12

@@ -1,5 +1,6 @@
 """What a Redfish reply means. Neither its status nor its body tells that alone."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from http.client import HTTPMessage, responses
 
@@ -20,7 +21,15 @@ class Refusal(Unavailable):
 
 
 class Reply:
-    def __init__(self, request: str, status: int, headers: HTTPMessage, content: bytes) -> None:
+    def __init__(
+        self,
+        request: str,
+        status: int,
+        headers: HTTPMessage,
+        content: bytes,
+        secrets: Sequence[str] = (),
+    ) -> None:
+        self._secrets = secrets
         self._request = request
         self.status = status
         self.headers = headers
@@ -51,7 +60,7 @@ class Reply:
         complaints = [message for message in messages if not _is_harmless(message)]
         if 200 <= self.status < 300 and not complaints:
             return self
-        said = describe(complaints)
+        said = self.describe(complaints)
         if any("DuringSystemPOST" in _kind(message) for message in complaints):
             raise InPost("it takes no such change during the machine's self-test (POST)")
         why = ": ".join(filter(None, (self._meaning(said.lower()), said)))
@@ -68,13 +77,13 @@ class Reply:
             return f"a redirect to {self.headers.get('Location')}, which is not followed"
         return "an error" if self.status < 300 else responses.get(self.status, "refused").lower()
 
-
-def describe(messages: list[object]) -> str:
-    said = (
-        text(message, "Message") or text(message, "message") or text(message) or _kind(message)
-        for message in messages
-    )
-    return "; ".join(filter(None, said))[:_LONGEST_COMPLAINT]
+    def describe(self, messages: list[object]) -> str:
+        """A BMC quotes a value that it refuses, and errors are journaled."""
+        texts = (text(m, "Message") or text(m, "message") or text(m) or _kind(m) for m in messages)
+        said = "; ".join(filter(None, texts))
+        for secret in filter(None, self._secrets):
+            said = said.replace(secret, "***")
+        return said[:_LONGEST_COMPLAINT]
 
 
 def _kind(message: object) -> str:

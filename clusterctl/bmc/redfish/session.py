@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import select
 import time
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ MAX_PAGES = 1000
 _BROKEN = (OSError, HTTPException, ValueError)
 _REDIRECTS = (301, 302, 307, 308)
 _PRECONDITIONS = (412, 428)
+_SECRET_KEY = re.compile("pass|secret|key|token|community", re.IGNORECASE)
 _GATEWAY_ERRORS = (502, 504)
 
 
@@ -98,7 +100,7 @@ class Session:
         channel = self._connect()
         try:
             with self._trial.login():
-                return self._exchange(channel, "GET", path, b"", "")
+                return self._exchange(channel, "GET", path, None, "")
         except TimeoutError:
             raise TimedOut(f"no full answer to GET {path} in {self._connector.timeout}") from None
         except _BROKEN as error:
@@ -114,7 +116,7 @@ class Session:
         try:
             with self._trial.login():
                 self.turn.sending()
-                reply = self._exchange(channel, method, path, msgspec.json.encode(body), tag)
+                reply = self._exchange(channel, method, path, body, tag)
         except (*_BROKEN, Unavailable) as error:
             raise OutcomeUnknown(f"no answer after it was sent: {reason(error)}") from None
         if reply.status in _GATEWAY_ERRORS:
@@ -140,11 +142,13 @@ class Session:
             raise Unavailable(f'it points to "{address}", which is not on this BMC: not followed')
         return quote(url.path + f"?{url.query}" * bool(url.query), safe="%/:=&?$,;@+!*'()")
 
-    def _exchange(self, channel: Channel, method: str, path: str, body: bytes, tag: str) -> Reply:
-        keep = False
+    def _exchange(
+        self, channel: Channel, method: str, path: str, body: Resource | None, tag: str
+    ) -> Reply:
+        keep, payload = False, b"" if body is None else msgspec.json.encode(body)
         try:
             channel.deadline = time.monotonic() + self._connector.seconds
-            channel.sendall(self._head(method, path, body, tag) + body)
+            channel.sendall(self._head(method, path, payload, tag) + payload)
             with HTTPResponse(channel, method=method) as response:
                 response.begin()
                 content = _content(response)
@@ -155,7 +159,8 @@ class Session:
         if response.status == 401:
             self._rejected = True
             raise Rejected(self.target.login.credential)
-        return Reply(f"{method} {path}", response.status, response.headers, content)
+        secrets = (self.target.login.password, *_secrets(body))
+        return Reply(f"{method} {path}", response.status, response.headers, content, secrets)
 
     def _head(self, method: str, path: str, body: bytes, tag: str) -> bytes:
         login, port = self.target.login, self._connector.port
@@ -183,6 +188,17 @@ def _content(response: HTTPResponse) -> bytes:
     if len(content) < announced:
         raise ConnectionError("its reply was cut short")
     return content
+
+
+def _secrets(value: object, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _secrets(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _secrets(item, key)
+    elif isinstance(value, str) and _SECRET_KEY.search(key):
+        yield value
 
 
 def _was_closed(channel: Channel) -> bool:

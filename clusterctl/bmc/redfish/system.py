@@ -2,7 +2,7 @@
 
 from clusterctl.bmc.driver import NotOffered, Reading, Switch, Unavailable
 from clusterctl.bmc.memory import Memory
-from clusterctl.bmc.redfish.replies import Refusal, Reply, describe
+from clusterctl.bmc.redfish.replies import Refusal, Reply
 from clusterctl.bmc.redfish.resources import Resource, at, items, link, text
 from clusterctl.bmc.redfish.session import Session
 from clusterctl.errors import Failed, TargetError
@@ -74,7 +74,8 @@ class System:
             return True
         state = text(reply.body, "TaskState")
         if state in _TASK_FAILED:
-            raise Failed(f"accepted, and then: {describe(items(reply.body, 'Messages')) or state}")
+            said = reply.describe(items(reply.body, "Messages"))
+            raise Failed(f"accepted, and then: {said or state}")
         return state != "Completed" if state else reply.status == 202
 
     def reset_types(self) -> list[object]:
