@@ -200,9 +200,8 @@ class Context:
             others = (Machines(inventory, lambda: self.names) for inventory in inventories)
             return any(machines.knows(machines.canonical(name)) for machines in others)
 
-        entries = self.settings.safety.protected_hosts
-        role_hosts = [role.host for role in self.settings.hosts.values()]
-        return Protection(self.machines, self.selector, entries, role_hosts, in_any_inventory)
+        _ = self.settings
+        return Protection(self.machines, self.groups, self.resolved.tree, in_any_inventory)
 
     @cached_property
     def gate(self) -> Gate:

@@ -202,9 +202,10 @@ def ip_address(text: str) -> str | None:
     import ipaddress
 
     try:
-        return None if "%" in text else str(ipaddress.ip_address(text))
+        address = ipaddress.ip_address(text)
     except ValueError:
         return None
+    return None if "%" in text else str(getattr(address, "ipv4_mapped", None) or address)
 
 
 def is_host(name: str) -> bool:

@@ -1,5 +1,6 @@
 """`node`: look nodes up in the inventory."""
 
+from clusterctl import nodeset
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
 from clusterctl.errors import UsageError, suggestion
@@ -83,7 +84,7 @@ def fqdn(ctx: Context, nodes: Nodes = None, *, bmc: bool = False) -> Report:
 
 
 def rack(ctx: Context, nodes: Nodes = None, *, draw: bool = False) -> Report:
-    """Show the racks that hold some nodes, one rack by its name, or all racks.
+    """Show the racks that hold some nodes, some racks by name, or all racks.
 
     Example: clusterctl node rack exe0001 --draw
 
@@ -108,6 +109,8 @@ def _racks_meant(ctx: Context, expression: str | None, racks: dict[str, list[str
         return set(racks)
     if expression in racks:
         return {expression}
+    if (named := set(nodeset.expand(expression))) and named <= racks.keys():
+        return named
     names = ctx.select(expression)
     if unknown := [name for name in names if not ctx.machines.knows(name)]:
         hint = suggestion(unknown[0], racks)

@@ -85,6 +85,10 @@ class Contexts:
         site = cluster = None
         if entry:
             cluster = _referred(entry.at("cluster"), self._clusters, "Cluster")
+        elif users := [n for n, e in self.entries.items() if e.text("cluster") == name.text()]:
+            # The bare Cluster would lack its contexts' overrides, protected hosts among them.
+            message = f'"{name.shown()}" is a Cluster; name its context: {", ".join(users)}'
+            raise ConfigError(name.problem((), message))
         elif name.text() in self._clusters:
             cluster = self._clusters[name.text()]
         elif name.text() in self.names:

@@ -9,13 +9,13 @@ from clusterctl.config.model.fields import typed
 from clusterctl.config.schema import MERGED, marked, schema_of
 from clusterctl.errors import ClusterctlError, ConfigError, suggestion
 from clusterctl.nodes.exec_groups import misplaced_words
-from clusterctl.nodes.groups import Groups, NeedsConnection, offline
+from clusterctl.nodes.groups import INVENTORY, Groups, NeedsConnection, offline
 from clusterctl.nodes.inventory import Inventory
 from clusterctl.nodes.machines import Machines
 from clusterctl.nodes.naming import Names
 from clusterctl.nodes.protection import Protection
 from clusterctl.nodes.selection import Selector
-from clusterctl.nodeset import fold
+from clusterctl.nodeset import NodeSetError, fold
 from clusterctl.value import Path, Value
 
 _BUILT_IN = dict.fromkeys(("last", "run", "slurm"), offline)
@@ -47,9 +47,8 @@ class Audit:
         elsewhere = [Machines(other, lambda: names) for other in others]
         self._protection = Protection(
             self._machines,
-            self._selector,
-            (),
-            filter(None, (role.text("host") for role in tree.at("hosts").entries.values())),
+            self._groups,
+            tree,
             lambda name: any(other.knows(other.canonical(name)) for other in elsewhere),
         )
 
@@ -78,11 +77,14 @@ class Audit:
         if path[0] == "groups":
             return self._selector.group(str(path[2]), str(path[4]))
         if path[:2] == ("safety", "protectedHosts"):
-            return self._protection.resolve(expression)
+            names, mistakes = self._protection.resolve(expression)
+            if mistakes:
+                raise NodeSetError("; ".join(mistakes))
+            return names
         return self._selector.select(expression)
 
     def _source_mistakes(self) -> Iterator[str]:
-        known = [*self._groups.source_names(remote=True), *_BUILT_IN]
+        known = [*self._groups.source_names(remote=True), *_BUILT_IN, INVENTORY]
         if (name := self._settings.default_source) and name not in known:
             default = self._tree.at("groups", "defaultSource")
             message = f'there is no group source "{default.shown()}"{suggestion(name, known)}'

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 EVERY = "*"
 """The group that stands for all the nodes of a source."""
+INVENTORY = "inventory"
+"""The built-in source that has a group for each `class` of node."""
 
 
 class GroupSource(Protocol):
@@ -30,7 +32,7 @@ class StaticSource:
         return self._groups.get(group)
 
     def groups(self) -> Sequence[str]:
-        return natural_order(self._groups)
+        return natural_order(self._groups.keys() - {EVERY})
 
 
 class NeedsConnection(Exception):
@@ -75,7 +77,10 @@ class Groups:
             return self._built_in[name]()
         if groups := self._inventory.by_attribute(name):
             return StaticSource(groups)
-        known = [*self._settings.sources, *self._built_in, *self._inventory.attribute_keys()]
+        if name == INVENTORY:
+            every = {EVERY: list(self._inventory.nodes)} if self._inventory.nodes else {}
+            return StaticSource(self._inventory.by_attribute("class") | every)
+        known = [*self.source_names(remote=True), *self._built_in, INVENTORY]
         raise NodeSetError(f'there is no group source "{name}"{suggestion(name, known)}')
 
     def find(self, reference: str, near: str) -> tuple[str, str | Sequence[str]]:
@@ -128,7 +133,10 @@ class Groups:
             if group in self._inventory.by_attribute(key):
                 return f'; did you mean "@{key}:{group}"?'
         local = (name for name, source in self._settings.sources.items() if not source.exec)
-        return suggestion(group, (g for name in local for g in self.source(name).groups()))
+        known = [g for name in local for g in self.source(name).groups()]
+        if self._settings.default_source == INVENTORY:
+            known += self._inventory.by_attribute("class")
+        return suggestion(group, known)
 
     def source_names(self, *, remote: bool) -> list[str]:
         """The configured sources, then the attributes. Only `remote` ones need a connection."""

@@ -31,18 +31,22 @@ class Machines:
         """The inventory's name for the machine, or else `name` in lower case."""
         if name in self.inventory.nodes:
             return name
+        found = self.candidates(name)
+        if len(found) > 1:
+            raise NodeSetError(f'"{name}" could mean any of {fold(found)}; use the node\'s name')
+        return found[0]
+
+    def candidates(self, name: str) -> list[str]:
+        """Every machine that goes by `name`. A node's own name wins over another's alias."""
         name = checked_host(name).lower().removesuffix(".")
         if ":" in name:
             name = ip_address(name) or name
         if not self.inventory.nodes:
-            return name
+            return [name]
         key = unpadded(name)
         if own := self._by_own_name.get(key):
-            return own
-        found = self._by_other_name.get(key, [name])
-        if len(found) > 1:
-            raise NodeSetError(f'"{name}" could mean any of {fold(found)}; use the node\'s name')
-        return found[0]
+            return [own]
+        return self._by_other_name.get(key, [name])
 
     def host(self, name: str) -> str:
         """A name that is already qualified, or is an address, is used as it is."""
@@ -54,8 +58,8 @@ class Machines:
         if not _is_qualified(name):
             return self._names.bmc(name)
         # The BMC of n1 is not the BMC of n1.elsewhere.example.
-        short = name.partition(".")[0]
-        is_ours = not ip_address(name) and (self.knows(name) or self._names.host(short) == name)
+        short = short_name(name)
+        is_ours = short != name and (self.knows(name) or self._names.host(short) == name)
         bmc = self._names.bmc(short) if is_ours else None
         return None if bmc == name else bmc
 
@@ -80,12 +84,8 @@ class Machines:
         if not _is_qualified(node.name):
             derived = self._names.both(node.name)
         aliases = {node.address}
-        for name in filter(None, (*derived, node.bmc_address)):
-            if name[0].isalpha():
-                key = unpadded(name)
-                aliases.update((key, key.partition(".")[0]))
-            else:
-                aliases.add(unpadded(name))
+        for name in map(unpadded, filter(None, (*derived, node.bmc_address))):
+            aliases.update((name, short_name(name)))
         return aliases - {""}
 
     def clashes(self) -> Iterator[str]:
@@ -101,6 +101,12 @@ class Machines:
                 if other != name and target not in told:
                     told.add(target)
                     yield f'"{target}" is the {its} of {other} and the {what} of {name}'
+
+
+def short_name(name: str) -> str:
+    """A host name without its domain. An address stays whole."""
+    short = name.partition(".")[0]
+    return name if short.isdigit() or ":" in name else short
 
 
 def _is_qualified(name: str) -> bool:

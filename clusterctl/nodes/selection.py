@@ -4,6 +4,7 @@ import fnmatch
 import re
 
 from clusterctl import nodeset
+from clusterctl.errors import ClusterctlError
 from clusterctl.nodes.groups import Groups
 from clusterctl.nodes.machines import Machines
 from clusterctl.nodeset import NodeSetError
@@ -15,7 +16,11 @@ _MAX_MASKS = 1_000
 class Selector:
     """Maps each operand to machines before the set operations, so that exe1 cancels exe0001."""
 
-    def __init__(self, machines: Machines, groups: Groups) -> None:
+    def __init__(
+        self, machines: Machines, groups: Groups, mistakes: list[str] | None = None
+    ) -> None:
+        """With a list of `mistakes`, an operand that fails is noted there and passed over."""
+        self._mistakes = mistakes
         self._machines = machines
         self._groups = groups
         self._resolved: dict[str, set[str]] = {}
@@ -31,10 +36,18 @@ class Selector:
     def _evaluate(self, expression: str, trail: tuple[str, ...]) -> set[str]:
         result: set[str] = set()
         for operator, operand in nodeset.bounded_terms(expression):
-            names = self._operand(operand, trail)
-            if operator == "!":
-                self._refuse_idle_exclusion(operand, names)
-            nodeset.combine(result, operator, names)
+            try:
+                names = self._operand(operand, trail)
+                if operator == "!":
+                    self._refuse_idle_exclusion(operand, names)
+            except ClusterctlError as error:
+                if self._mistakes is None:
+                    raise
+                self._mistakes.append(str(error))
+                continue
+            # A group that is known only in part must not narrow the result down to that part.
+            if not (self._mistakes and operator == "&"):
+                nodeset.combine(result, operator, names)
         return result
 
     def _operand(self, operand: str, trail: tuple[str, ...]) -> set[str]:

@@ -19,7 +19,7 @@ class Protection(Protocol):
         """The names that an existing inventory does not know."""
 
     def protected(self, nodes: Sequence[str], *, with_roles: bool) -> tuple[list[str], list[str]]:
-        """The protected machines among `nodes`, and why any protectedHosts entry is unusable."""
+        """The protected machines among `nodes`, and what keeps the answer from being sure."""
 
 
 class Gate:

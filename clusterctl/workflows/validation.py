@@ -43,7 +43,7 @@ class Validation:
                 self.notes[f"{file} holds no document"] = None
 
     def _scopes(self) -> list[Scope]:
-        """Every context, and every Cluster: `--context` takes the name of either."""
+        """Every context, and every Cluster that has none: `--context` takes either."""
         names = [Value(name) for name in self.contexts.names if name]
         in_contexts = {entry.text("cluster") for entry in self.contexts.entries.values()}
         names += (Value(c) for c in self._configuration.of_kind("Cluster") if c not in in_contexts)

@@ -85,7 +85,7 @@ def test_validate_reports_mistakes_of_every_kind_at_once(cli):
         '"nowhere" is neither a role nor a qualified host',
         "is a loop: ",
         '"bmc.example" is the BMC of n1 and the BMC of n2',
-        "safety.protectedHosts[0]: no inventory and no role has such a machine",
+        "safety.protectedHosts[0]: no inventory and no role has a machine",
         "slurm.exempt: ",
         "groups.sources.s.static.g: there is no group @nope",
         "bootPaths[1].nodes: bootPaths[0] (",

@@ -47,6 +47,7 @@ def site(cli):
         "exe0001.dc01.example",
         "exe1.dc01.example.",
         "10.0.2.1",
+        "::ffff:10.0.2.1",
         "10.0.3.1",
         "bmc-exe0001.mgmt.example",
         "bmc-exe1",
@@ -107,6 +108,23 @@ def test_a_configured_source_takes_the_place_of_a_built_in_name(cli):
     sources = {"rack": {"static": {"R01": "gpu1", "all": "gpu2"}}}
     cli.site(NODES, cluster={"groups": {"sources": sources}})
     assert (cli.selected("@rack:R01"), cli.selected("@all")) == ("gpu1", "gpu2")
+
+
+def test_the_source_inventory_needs_no_definition(cli):
+    groups = {"defaultSource": "inventory", "sources": {}}
+    cli.site([*NODES, {"nodes": "n1"}], cluster={"groups": groups})
+    assert cli("config", "validate").code == 0
+    assert cli.selected("@gpu") == cli.selected("@inventory:gpu") == "gpu[1-2]"
+    assert cli.selected("@all") == cli.selected("@*") == "exe[0001-0004],gpu[1-2],n1"
+    assert 'did you mean "gpu"?' in cli.refusal("node", "select", "@gpus")
+
+
+def test_node_rack_takes_several_racks(site):
+    for racks in ("R01,R02", "R[01-02]", "exe1,@gpu"):
+        assert [row["rack"] for row in site("node", "rack", racks, "-o", "json").json()] == [
+            "R01",
+            "R02",
+        ]
 
 
 @pytest.mark.parametrize("argv", [("n1", "-n", "n2"), ("-n", "n1", "-n", "n2"), ("-n", ""), ()])
