@@ -18,7 +18,8 @@ Program = Callable[[Sequence[str]], str]
 _CLIENT = """\
 import os, socket, sys
 with socket.socket(socket.AF_UNIX) as host:
-    host.connect(sys.argv[1])
+    os.chdir(sys.argv[1])
+    host.connect("s")
     host.sendall(os.fsencode("\\0".join(sys.argv[2:])))
     host.shutdown(socket.SHUT_WR)
     answer = host.makefile("rb").read()
@@ -30,11 +31,15 @@ sys.exit(answer[0])
 class Programs:
     def __init__(self, directory: Path, programs: Mapping[str, Program]) -> None:
         self._programs = programs
-        address = str(storage.private_dir(directory) / "s")
         self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.bind(address)
+        # A socket's path holds about 100 bytes, and $TMPDIR may be longer.
+        opened = os.open(storage.private_dir(directory), os.O_RDONLY)
+        try:
+            self._socket.bind(f"/proc/self/fd/{opened}/s")
+        finally:
+            os.close(opened)
         self._socket.listen()
-        client = shlex.join([sys.executable, "-IS", "-c", _CLIENT, address])
+        client = shlex.join([sys.executable, "-IS", "-c", _CLIENT, str(directory)])
         for name in programs:
             script = f'#!/bin/sh\nexec {client} {name} "$@"\n'
             storage.replace_file(directory / name, script.encode(), mode=0o700, durable=False)

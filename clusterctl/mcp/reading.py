@@ -81,7 +81,7 @@ def _bind(name: str, arguments: Mapping[str, Any]) -> inspect.BoundArguments:
             bound.arguments[key] = msgspec.convert(
                 value, _type(offered[key]), strict=False, dec_hook=lambda kind, text: kind(text)
             )
-        except (TypeError, ValueError) as error:
+        except (msgspec.ValidationError, TypeError, ValueError) as error:
             raise UsageError(f"{key}: {error}") from None
     bound.apply_defaults()
     return bound

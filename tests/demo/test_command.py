@@ -1,5 +1,5 @@
 def test_the_tour_runs_and_leaves_nothing_behind(clusterctl, home, tmp_path):
-    scratch = tmp_path / "scratch"
+    scratch = tmp_path / ("longer-than-a-socket-path-" * 4)
     scratch.mkdir()
     result = clusterctl("demo", "--tour", env={"TMPDIR": str(scratch)})
     assert result.code == 0, result.out
