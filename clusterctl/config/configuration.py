@@ -12,6 +12,7 @@ import clusterctl
 from clusterctl import storage
 from clusterctl.config import documents
 from clusterctl.config.documents import Document
+from clusterctl.config.sealing import fingerprint
 from clusterctl.config.sources import SourceFile
 from clusterctl.config.variables import Variables
 from clusterctl.errors import ConfigError
@@ -26,7 +27,8 @@ class _Cached(msgspec.Struct):
 
     written: list[Value]
     variables: list[str]
-    variables_digest: bytes
+    fingerprint: bytes
+    inventory_variables: set[str]
 
 
 class Configuration:
@@ -40,7 +42,7 @@ class Configuration:
         self.cache_name = digest(os.fsencode(file.path) for file in files).hex()
         self.cache_key = digest([_code_version(), *(file.content for file in files)])
         self._variables = Variables(os.environ)
-        self.inventories_use_variables = False
+        self.inventory_variables: set[str] = set()
         self.documents = (self._from_cache() or self._validated) if files else []
         """A NodeInventory here may lack its entries: `inventories` has them."""
         if strict and self.problems:
@@ -62,8 +64,9 @@ class Configuration:
         if stored is None:
             return None
         cached = msgspec.msgpack.decode(stored, type=_Cached)
-        if cached.variables_digest != _digest_of_variables(cached.variables):
+        if cached.fingerprint != fingerprint(cached.variables):
             return None
+        self.inventory_variables = cached.inventory_variables
         return [d for w in cached.written if (d := documents.interpret(w, self._variables, []))]
 
     @cached_property
@@ -76,7 +79,8 @@ class Configuration:
         if self.problems:
             return found
         used = sorted(self._variables.used)
-        cached = _Cached(list(map(_without_nodes, written)), used, _digest_of_variables(used))
+        small = list(map(_without_nodes, written))
+        cached = _Cached(small, used, fingerprint(used), self.inventory_variables)
         content = msgspec.msgpack.encode(cached)
         storage.write_cache(f"documents-{self.cache_name}", self.cache_key, content)
         return found
@@ -87,8 +91,8 @@ class Configuration:
         self._variables.used |= variables.used
         if document:
             problems += documents.schema_mistakes(document)
-            if document.kind == "NodeInventory" and variables.used:
-                self.inventories_use_variables = True
+            if document.kind == "NodeInventory":
+                self.inventory_variables |= variables.used
         return document
 
 
@@ -105,10 +109,6 @@ def digest(parts: Iterable[bytes]) -> bytes:
         total.update(len(part).to_bytes(8))
         total.update(part)
     return total.digest()[:16]
-
-
-def _digest_of_variables(names: Iterable[str]) -> bytes:
-    return digest(ascii(os.environ.get(name)).encode() for name in names)
 
 
 def _code_version() -> bytes:

@@ -11,6 +11,7 @@ from clusterctl.config.configuration import digest
 from clusterctl.config.conform import conform
 from clusterctl.config.merge import nested
 from clusterctl.config.schema import MERGED, Schema, child, schema_of
+from clusterctl.config.sealing import fingerprint
 from clusterctl.config.sources import JOBS_FILE, read_trusted
 from clusterctl.config.variables import Variables
 from clusterctl.errors import ConfigError, reason
@@ -28,7 +29,7 @@ class ProjectFile(msgspec.Struct, frozen=True):
 
 class _Cached(msgspec.Struct):
     written: Value
-    variables_digest: bytes
+    fingerprint: bytes
 
 
 def jobs_schema() -> Schema:
@@ -60,8 +61,8 @@ def read(path: Path, cache_key: bytes) -> ProjectFile:
     written = cached.written if cached else parse(content, str(path))
     variables, problems = Variables(os.environ), list[str]()
     project = interpret(written, variables, problems)
-    used = digest(ascii(os.environ.get(each)).encode() for each in sorted(variables.used))
-    if problems or not cached or cached.variables_digest != used:
+    used = fingerprint(variables.used)
+    if problems or not cached or cached.fingerprint != used:
         if problems := problems + mistakes(project):
             raise ConfigError(*problems)
         storage.write_cache(name, key, msgspec.msgpack.encode(_Cached(written, used)))

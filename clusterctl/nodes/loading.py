@@ -7,6 +7,7 @@ from msgspec import msgpack
 
 from clusterctl import storage
 from clusterctl.config.configuration import Configuration, digest
+from clusterctl.config.sealing import sealed, unsealed
 from clusterctl.nodes.inventory import Inventory, Node
 
 _NODE = msgpack.Decoder(Node)
@@ -53,15 +54,16 @@ def load_inventory(configuration: Configuration, names: Sequence[str]) -> Invent
         return Inventory({})
     chosen = digest(name.encode(errors="replace") for name in (configuration.cache_name, *names))
     cache_name = f"inventory-{chosen.hex()}"
-    if content := storage.read_cache(cache_name, configuration.cache_key):
+    variables = configuration.inventory_variables
+    if content := unsealed(storage.read_cache(cache_name, configuration.cache_key), variables):
         stored = msgpack.decode(content, type=_Stored)
         return _StoredInventory(_StoredNodes(stored.nodes), stored.attributes)
     from clusterctl.nodes.entries import build_inventory
 
     inventory = build_inventory(configuration.inventories(names))
-    # The value of a variable may be a secret, so it is never written to a cache.
-    if not (configuration.inventories_use_variables or configuration.problems):
-        storage.write_cache(cache_name, configuration.cache_key, _encoded(inventory))
+    if not configuration.problems:
+        content = sealed(_encoded(inventory), variables)
+        storage.write_cache(cache_name, configuration.cache_key, content)
     return inventory
 
 

@@ -6,6 +6,7 @@ import stat
 import pytest
 
 from clusterctl.config import configuration, documents
+from tests.harness import document
 
 
 @pytest.fixture
@@ -49,6 +50,34 @@ def test_a_changed_variable_is_seen_and_validated_and_never_stored(cli, cache):
     stored = b"".join(path.read_bytes() for path in cache.iterdir())
     assert b"${PREFIX}" in stored
     assert b"hunter" not in stored
+
+
+def test_an_inventory_with_variables_is_read_once_for_the_same_values(cli, parses):
+    cli.site([{"nodes": "n[1-${LAST}]"}])
+    found = [cli.selected("@all", env={"LAST": last}) for last in "2233"]
+    assert (found, len(parses)) == (["n[1-2]", "n[1-2]", "n[1-3]", "n[1-3]"], 2)
+
+
+def test_one_contexts_command_does_not_leave_anothers_inventory_stale(cli):
+    cli.write(
+        "site.yaml",
+        document("Site", spec={}),
+        *(document("Cluster", n, spec={"site": "test", "inventories": [n]}) for n in "ab"),
+        *(document("NodeInventory", n, spec={"nodes": [{"nodes": n + "${N}"}]}) for n in "ab"),
+    )
+    for number in "12":
+        for name in "ab":
+            assert cli.selected("@all", "--context", name, env={"N": number}) == name + number
+
+
+def test_the_cache_alone_does_not_confirm_a_guess_at_a_variable(cli, cache, parses, tmp_path):
+    cli.site([{"nodes": "n1"}], naming={"bmcPrefix": "${PREFIX}"})
+    stored = []
+    for login in ("first", "second"):
+        (tmp_path / login).mkdir()
+        cli.selected("@all", env={"PREFIX": "hunter2", "XDG_RUNTIME_DIR": str(tmp_path / login)})
+        stored += (path.read_bytes() for path in cache.glob("documents-*"))
+    assert (len(parses), len(set(stored))) == (2, 2)
 
 
 @pytest.mark.parametrize(
