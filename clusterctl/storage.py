@@ -3,9 +3,11 @@
 import fcntl
 import os
 import stat
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -53,6 +55,43 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         os.close(lock)
+
+
+def hold(file: FileIO) -> bool:
+    """Mark a file as in use until it is closed or this process dies. False if another has."""
+    while not _try_lock(file, fcntl.LOCK_EX):
+        if not _try_lock(file, fcntl.LOCK_SH):
+            return False
+        # It was only somebody asking `is_held`.
+        fcntl.flock(file, fcntl.LOCK_UN)
+        time.sleep(0.01)
+    return True
+
+
+def is_held(path: Path) -> bool:
+    """Unlike a process id, a lock also tells the other machines that share the directory."""
+    with suppress(FileNotFoundError), FileIO(path) as file:
+        return not _try_lock(file, fcntl.LOCK_SH)
+    return False
+
+
+def _try_lock(file: FileIO, kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def write_all(file: FileIO, content: bytes) -> None:
+    """Without a buffer, which would try a failed write again when the file is closed."""
+    while content:
+        content = content[file.write(content) :]
+
+
+def whole_lines(content: bytes) -> list[bytes]:
+    """What follows the last newline of a log was cut off by a crash."""
+    return content.split(b"\n")[:-1]
 
 
 def replace_file(path: Path, content: bytes, *, mode: int = 0o600, durable: bool = True) -> None:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from clusterctl.errors import Status, UsageError
 from clusterctl.nodeset import NodeSetError, expand
@@ -14,7 +15,7 @@ from clusterctl.runs.journal import Journal
 from clusterctl.runs.outcome import Outcome
 
 _SELECT_RUNS = """
-SELECT runs.id, started, finished, exit_code, user, workstation, process, context, command, action,
+SELECT runs.id, started, finished, exit_code, user, workstation, context, command, action,
     overrides, coalesce(nodes, ''), coalesce(size, 0)
 FROM runs LEFT JOIN node_sets ON node_sets.id = node_set
 """
@@ -36,7 +37,6 @@ class PastRun(msgspec.Struct, frozen=True):
     exit_code: int | None
     user: str
     workstation: str
-    process: str
     context: str
     command: str
     action: str
@@ -44,16 +44,11 @@ class PastRun(msgspec.Struct, frozen=True):
     nodes: str
     """Folded."""
     count: int
+    state: str = "finished"
 
     @property
     def overrides(self) -> list[str]:
         return list(json.loads(self.overrides_json))
-
-    @property
-    def state(self) -> str:
-        if self.finished is not None:
-            return "finished"
-        return "running" if processes.is_running(self.process) else "killed"
 
 
 class History:
@@ -84,7 +79,16 @@ class History:
     def _newest(self, condition: str, *values: object, limit: int = 1) -> list[PastRun]:
         statement = f"{_SELECT_RUNS} WHERE {condition} ORDER BY runs.id DESC LIMIT ?"
         rows = self._journal.query(statement, *values, min(limit, _LARGEST_ID))
-        return [PastRun(*row) for row in rows]
+        return [self._with_state(PastRun(*row)) for row in rows]
+
+    def _with_state(self, run: PastRun) -> PastRun:
+        if run.finished is not None:
+            return run
+        if self._journal.is_running(run.id):
+            return replace(run, state="running")
+        # It may have ended since it was read.
+        run = PastRun(*self._journal.query(f"{_SELECT_RUNS} WHERE runs.id = ?", run.id)[0])
+        return replace(run, state="killed") if run.finished is None else run
 
     def outcomes(self, run: PastRun) -> list[Outcome]:
         """One for each node of the run. A node without a record may have been acted on."""

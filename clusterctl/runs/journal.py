@@ -1,4 +1,9 @@
-"""The record of every change: written before it starts, then outcome by outcome."""
+"""The record of every change: written before it starts, then outcome by outcome.
+
+Several hosts may share the directory over NFS, so SQLite's write-ahead log, which needs shared
+memory, cannot be used. Without it each commit waits for the disk. So a run's outcomes go to a
+plain file of its own as they arrive, and move into the database when it ends.
+"""
 
 import hashlib
 import json
@@ -9,8 +14,11 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from clusterctl import storage
 from clusterctl.errors import ClusterctlError, Status, reason
@@ -45,7 +53,6 @@ CREATE TABLE runs (
     user TEXT NOT NULL,
     workstation TEXT NOT NULL,
     shell TEXT NOT NULL, -- PID@START of the session's leader
-    process TEXT NOT NULL, -- PID@START of clusterctl
     context TEXT NOT NULL,
     command TEXT NOT NULL,
     action TEXT NOT NULL,
@@ -54,7 +61,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_context ON runs (context);
 CREATE INDEX runs_by_shell ON runs (shell, context);
--- A later row for a node replaces an earlier one. A finished run names each node at most once.
+-- Of finished runs. Each names a node at most once.
 CREATE TABLE outcomes (
     id INTEGER PRIMARY KEY,
     run INTEGER NOT NULL REFERENCES runs,
@@ -68,6 +75,8 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _ADD_OUTCOME = "INSERT INTO outcomes (run, status, error, size, nodes) VALUES (?, ?, ?, ?, ?)"
+_ARRIVAL = msgspec.json.Decoder(tuple[str, Status, str | None])
+"""A later line for a node replaces an earlier one."""
 
 
 class JournalError(ClusterctlError):
@@ -77,6 +86,7 @@ class JournalError(ClusterctlError):
 class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._arrivals: dict[int, FileIO] = {}
         with self._guard():
             storage.private_dir(path.parent)
             with storage.locked(path):
@@ -95,14 +105,13 @@ class Journal:
         if version > FORMAT_VERSION:
             raise JournalError(f"the journal {self._path} was written by a newer clusterctl")
         if version == 0:
-            self._database.execute("PRAGMA journal_mode = WAL")
             self._database.executescript(_TABLES)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, sqlite3.Error, msgspec.DecodeError) as error:
             raise JournalError(f"cannot use the journal {self._path}: {reason(error)}") from None
 
     @contextmanager
@@ -129,19 +138,29 @@ class Journal:
         nodes: Sequence[str],
         overrides: Sequence[str],
     ) -> int:
-        who = (_user(), os.uname().nodename, processes.this_shell(), processes.this_process())
+        who = (_user(), os.uname().nodename, processes.this_shell())
         what = (context, command, action, json.dumps(overrides))
-        self.query("PRAGMA synchronous = FULL")
         with self._transaction():
             self.query(
-                "INSERT INTO runs (started, user, workstation, shell, process, context, command,"
-                " action, overrides, node_set) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO runs (started, user, workstation, shell, context, command, action,"
+                " overrides, node_set) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(time.time(), *who, *what, self._node_set(nodes) if nodes else None),
             )
             run = self._last_id()
-        # The run is on disk. Its outcomes survive kill -9 without a sync for each.
-        self.query("PRAGMA synchronous = NORMAL")
+            # Before the commit, so that nobody sees the run and takes it for killed.
+            path = self._arrivals_path(run)
+            storage.private_dir(path.parent)
+            path.unlink(missing_ok=True)
+            self._arrivals[run] = FileIO(path, "x")
+            storage.hold(self._arrivals[run])
         return run
+
+    def _arrivals_path(self, run: int) -> Path:
+        return self._path.with_name(f"{self._path.name}-runs") / f"{run}.jsonl"
+
+    def is_running(self, run: int) -> bool:
+        with self._guard():
+            return storage.is_held(self._arrivals_path(run))
 
     def _node_set(self, nodes: Sequence[str]) -> int:
         names = sorted(set(nodes))
@@ -157,12 +176,17 @@ class Journal:
         return int(self.query("SELECT last_insert_rowid()")[0][0])
 
     def record(self, run: int, outcome: Outcome) -> None:
-        error = outcome.error and outcome.error[:_LONGEST_ERROR]
-        self.query(_ADD_OUTCOME, run, outcome.status.value, error, 1, outcome.node)
+        error = outcome.error and _storable(outcome.error[:_LONGEST_ERROR])
+        line = msgspec.json.encode((outcome.node, outcome.status, error))
+        with self._guard():
+            storage.write_all(self._arrivals[run], line + b"\n")
 
     def outcomes(self, run: int) -> dict[str, tuple[Status, str | None]]:
         """The last status and error that were recorded for each node."""
-        statement = "SELECT status, error, size, nodes FROM outcomes WHERE run = ? ORDER BY id"
+        with self._guard(), suppress(FileNotFoundError):
+            lines = storage.whole_lines(self._arrivals_path(run).read_bytes())
+            return {node: (status, error) for node, status, error in map(_ARRIVAL.decode, lines)}
+        statement = "SELECT status, error, size, nodes FROM outcomes WHERE run = ?"
         return {
             node: (Status(status), error)
             for status, error, size, nodes in self.query(statement, run)
@@ -176,12 +200,16 @@ class Journal:
             alike[outcome].append(node)
         rows = [(status.value, error, len(n), fold(n)) for (status, error), n in alike.items()]
         with self._transaction():
-            self.query("DELETE FROM outcomes WHERE run = ?", run)
             self._database.executemany(_ADD_OUTCOME, ((run, *row) for row in rows))
             ending = (time.time(), int(exit_code), run)
             self.query("UPDATE runs SET finished = ?, exit_code = ? WHERE id = ?", *ending)
+        with self._guard():
+            self._arrivals.pop(run).close()
+            self._arrivals_path(run).unlink(missing_ok=True)
 
     def close(self) -> None:
+        for file in self._arrivals.values():
+            file.close()
         self._database.close()
 
 

@@ -1,4 +1,4 @@
-"""Names for processes and shells that no later one shares, although their numbers come again."""
+"""A name for a shell that no later one shares, although its number comes again."""
 
 import os
 from contextlib import suppress
@@ -15,17 +15,6 @@ class _Process(NamedTuple):
     @property
     def identity(self) -> str:
         return f"{self.pid}@{self.started}"
-
-
-def this_process() -> str:
-    process = _look_up(os.getpid())
-    return process.identity if process else ""
-
-
-def is_running(identity: str) -> bool:
-    pid = identity.partition("@")[0]
-    process = _look_up(int(pid)) if pid.isdecimal() else None
-    return process is not None and process.identity == identity
 
 
 def this_shell() -> str:

@@ -33,7 +33,7 @@ def test_a_run_is_recorded_with_each_outcome_and_without_output(demo, cluster):
     assert (run["command"], run["nodes"]) == ("exec", "exe[0001-0002,0011]")
     assert (run["overrides"], run["state"], run["exitCode"]) == (["--force"], "finished", 3)
     assert [o["status"] for o in run["outcomes"]] == ["ok", "failed", "unreachable"]
-    files = list((cluster.directory / "state/clusterctl").glob("journal.sqlite*"))
+    files = [path for path in (cluster.directory / "state").rglob("*") if path.is_file()]
     assert not any(b"42output" in file.read_bytes() for file in files)
     assert (cluster.directory / "state/clusterctl/journal.sqlite").stat().st_mode & 0o077 == 0
 
@@ -94,6 +94,21 @@ def test_concurrent_writers_lose_nothing(tmp_path):
     with closing(Journal(tmp_path / "journal.sqlite")) as journal:
         history = History(journal)
         assert [history.tally(run) for run in history.runs(None, None, 99)] == [{"ok": 20}] * 16
+
+
+def test_the_journal_needs_no_memory_or_process_table_that_two_hosts_cannot_share(tmp_path):
+    path = tmp_path / "journal.sqlite"
+    with closing(Journal(path)) as elsewhere:
+        with closing(Journal(path)) as journal:
+            run = begin(journal, ["n1", "n2"])
+            journal.record(run, Outcome("n1", Status.OK))
+            assert elsewhere.query("PRAGMA journal_mode") == [("delete",)]
+            assert History(elsewhere).run(run).state == "running"
+        with (tmp_path / f"journal.sqlite-runs/{run}.jsonl").open("a") as cut_short:
+            cut_short.write('["n2","o')
+        # This process lives on, so only the lock can have told.
+        past = History(elsewhere).run(run)
+        assert (past.state, History(elsewhere).tally(past)) == ("killed", {"ok": 1, "unknown": 1})
 
 
 def test_a_later_outcome_replaces_an_earlier_one(journal):
