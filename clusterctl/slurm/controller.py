@@ -8,6 +8,7 @@ from functools import cached_property
 from clusterctl.errors import (
     Failed,
     OutcomeUnknown,
+    Refused,
     Skipped,
     Status,
     TargetError,
@@ -21,9 +22,11 @@ from clusterctl.slurm.accounting import Accounting
 from clusterctl.slurm.clients import Argv, Clients, host_lists
 from clusterctl.slurm.groups import SlurmGroups
 from clusterctl.slurm.nodes import read_states
+from clusterctl.slurm.privacy import why_jobs_are_hidden
 from clusterctl.slurm.state import NodeState
 
 NOT_REPORTED = "Slurm does not report it"
+TO_SEE_JOBS = "log in to slurm.role as root, or as an operator or administrator of Slurm"
 
 Sending = Callable[[Sequence[str]], None]
 """Told the nodes for which a change is about to leave."""
@@ -67,10 +70,23 @@ class Slurm:
                     return machine
         return names[0].lower()
 
+    @cached_property
+    def hidden_jobs(self) -> str | None:
+        """Why the login does not see every job."""
+        return why_jobs_are_hidden(self.clients)
+
+    def refuse_hidden_jobs(self) -> None:
+        if self.hidden_jobs:
+            advice = f"Nothing was sent. Either {TO_SEE_JOBS}, or pass --lose-jobs."
+            raise Refused(f"{self.hidden_jobs}\n{advice}")
+
     def busy(self, nodes: Sequence[str]) -> dict[str, str]:
         """The nodes that are not known to be free of jobs, each with the reason."""
         asked = [node for node in nodes if node not in self.exempt]
-        states = self.states() if asked else {}
+        if not asked:
+            return {}
+        self.refuse_hidden_jobs()
+        states = self.states()
         return {
             node: state.why_busy if state else f"{NOT_REPORTED}, and slurm.exempt does not list it"
             for node in asked
@@ -94,6 +110,8 @@ class Slurm:
             wanted = node.reason if node.has_own_reason and not replacing(node.reason) else reason
             if node.drained and node.reason == wanted:
                 return ()
+            if node.waking_for_jobs:
+                raise Failed("it is powering up for a job, which a drain would end; try again soon")
             # scontrol takes one pair of quotes off.
             return ("state=drain", f'reason="{wanted}"')
 

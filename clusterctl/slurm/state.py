@@ -53,6 +53,12 @@ class NodeState(msgspec.Struct, gc=False):
         return f"Slurm reports {self.label}{jobs}"
 
     @property
+    def waking_for_jobs(self) -> bool:
+        """Slurm requeues or ends the jobs of a node that is drained before it has powered up."""
+        asleep = "powering_up" in self.flags or "powered_down" in self.flags
+        return asleep and self.state in ("allocated", "mixed")
+
+    @property
     def drained(self) -> bool:
         """Whether it is closed to new jobs. Those that it has may still run."""
         return "drain" in self.flags

@@ -39,8 +39,9 @@ def _write_answers(directory, count):
     )
     for name, lines in (("nodes", nodes), ("jobs", jobs), ("hosts", (f"{h}|\n" for h in hosts))):
         (directory / name).write_text("".join(lines))
-    for name in ("sinfo", "squeue"):
-        (directory / name).write_text(_CLIENT)
+    config = "#!/bin/sh\necho PrivateData = none\n"
+    for name, script in (("sinfo", _CLIENT), ("squeue", _CLIENT), ("scontrol", config)):
+        (directory / name).write_text(script)
         (directory / name).chmod(0o755)
 
 

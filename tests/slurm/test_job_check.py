@@ -3,6 +3,8 @@
 import pytest
 
 from tests.lab.programs import free_port, wait_until
+from tests.lab.slurm import LOGIN
+from tests.lab.sshd import running_sshd
 
 pytestmark = pytest.mark.xdist_group("slurm")
 
@@ -39,6 +41,29 @@ def test_every_kind_of_job_refuses_and_only_lose_jobs_passes(slurm, power_off):
     ]
     assert "Slurm reports no jobs" in power_off("-n", "node[4-14,16]").err
     assert "not checked (--lose-jobs)" in power_off("-n", "@all", "--lose-jobs").err
+
+
+def test_a_login_from_which_jobs_are_hidden_is_refused(slurm, clusterctl, power_off, tmp_path):
+    slurm.run("scontrol", "suspend", slurm.start_job("node01"))
+    slurm.update("node01", "drain")
+    nobody = "setpriv --reuid=nobody --regid=nogroup --clear-groups"
+    as_user = f'ForceCommand {nobody} sh -c "$SSH_ORIGINAL_COMMAND"'
+    with running_sshd(tmp_path / "login", [LOGIN], as_user, f"SLURM_CONF={slurm.config}") as sshd:
+        slurm.site(clusterctl, ssh=sshd.settings(), **BMC)
+        assert clusterctl("slurm", "node", "nodeset", "drained").out == "node01\n"
+        rollout = ("rollout", "reboot", "node01", "--reason=test", "--include-drained", "--dry-run")
+        for refused in (power_off("node01"), clusterctl(*rollout)):
+            assert refused.code == 2
+            assert "PrivateData=jobs hides other users' jobs from nobody" in refused.err
+        assert "PrivateData=jobs" in clusterctl("doctor", "--remote").out
+        assert power_off("node01", "--lose-jobs").code == 0
+
+        slurm.run("sacctmgr", "-i", "add", "user", "nobody", "account=root", "adminlevel=operator")
+        try:
+            wait_until(lambda: "with 1 job" in power_off("node01").err, "the operator's view")
+            assert power_off("node02").code == 0
+        finally:
+            slurm.run("sacctmgr", "-i", "delete", "user", "nobody")
 
 
 def test_slurms_names_are_mapped_to_the_inventorys(slurm, clusterctl, power_off):

@@ -8,6 +8,7 @@ from clusterctl.errors import ClusterctlError, Status
 from clusterctl.nodeset import fold
 from clusterctl.output.text import counted
 from clusterctl.runs.fanout import Attempt, fan_out
+from clusterctl.slurm.controller import TO_SEE_JOBS
 from clusterctl.workflows.doctor.findings import Finding
 from clusterctl.workflows.doctor.needs import Need
 
@@ -55,7 +56,7 @@ def roles(ctx: Context, wanted: Sequence[Need]) -> Iterator[Finding]:
 def _slurm(ctx: Context) -> Iterator[Finding]:
     slurm = ctx.slurm
     try:
-        states, exempt = slurm.states(), slurm.exempt
+        states, exempt, hidden = slurm.states(), slurm.exempt, slurm.hidden_jobs
         version = slurm.clients.read(["sinfo", "--version"])[0].strip()
     except ClusterctlError as error:
         fix = "make sinfo work on that host; until then, commands that end jobs are refused"
@@ -64,6 +65,8 @@ def _slurm(ctx: Context) -> Iterator[Finding]:
     yield Finding("Slurm", f"{version}, with {counted(len(states), 'node')}")
     if tuple(map(int, re.findall("[0-9]+", version))) < _OLDEST_TESTED_SLURM:
         yield Finding("Slurm", "older than any that is tested", "warning", "use 22.05 or later")
+    if hidden and ctx.checks_jobs:
+        yield Finding("Slurm", hidden, "failed", TO_SEE_JOBS)
     inventory = ctx.machines.inventory.nodes
     if missing := fold(node for node in inventory if node not in states and node not in exempt):
         fix = "list them in slurm.exempt if they run no jobs; the job check refuses them"
