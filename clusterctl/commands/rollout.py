@@ -21,7 +21,9 @@ from clusterctl.workflows.rollout.record import Record, stored_records
 
 _SETTLING_SECONDS = 120
 
-RebootCommand = Annotated[str, Parameter(help="The shell line that restarts a node.")]
+RebootCommand = Annotated[
+    str | None, Parameter(help="The shell line that restarts a node. Default: reboot.")
+]
 
 
 @Parameter(name="*")
@@ -69,6 +71,8 @@ class Rolling:
     ) -> Plan:
         if self.check is not None and not self.check.strip():
             raise UsageError("--check is empty")
+        if self.check_timeout and not self.check:
+            raise UsageError("--check-timeout needs --check")
         settling = _SETTLING_SECONDS if restarts else 0
         action = Action(
             kind,
@@ -104,7 +108,7 @@ def execute(
     command: Sequence[str] = (),
     rolling: Rolling,
     reboot: bool = False,
-    reboot_command: RebootCommand = "reboot",
+    reboot_command: RebootCommand = None,
     timeout: Duration | None = None,
 ) -> Plan:
     """Run a command on each node while it has no jobs.
@@ -116,20 +120,29 @@ def execute(
         timeout: Stop waiting for the command after this long. It is left to run.
     """
     require_command(command, "rollout exec -n NODES --reason TEXT -- dnf -y upgrade")
+    if reboot_command is not None and not reboot:
+        raise UsageError("--reboot-command needs --reboot")
     description = f"run {shlex.join(command)}" + (", then reboot" if reboot else "")
     seconds = timeout.seconds if timeout else None
-    parameters = {"argv": list(command), "timeout": seconds, "reboot": reboot_command}
+    parameters = {"argv": list(command), "timeout": seconds, "reboot": _line(reboot_command)}
     return rolling.plan(ctx, nodes, "exec", description, parameters, restarts=reboot)
 
 
 def reboot(
-    ctx: Context, nodes: Nodes = None, *, rolling: Rolling, reboot_command: RebootCommand = "reboot"
+    ctx: Context, nodes: Nodes = None, *, rolling: Rolling, reboot_command: RebootCommand = None
 ) -> Plan:
     """Restart each node while it has no jobs.
 
     Example: clusterctl rollout reboot -n @rack:R02 --reason 'new kernel' --batch 2
     """
-    return rolling.plan(ctx, nodes, "reboot", "reboot", {"reboot": reboot_command}, restarts=True)
+    parameters = {"reboot": _line(reboot_command)}
+    return rolling.plan(ctx, nodes, "reboot", "reboot", parameters, restarts=True)
+
+
+def _line(reboot_command: str | None) -> str:
+    if reboot_command is not None and not reboot_command.strip():
+        raise UsageError("--reboot-command is empty")
+    return reboot_command or "reboot"
 
 
 def status(ctx: Context, id: str | None = None, /) -> Report:

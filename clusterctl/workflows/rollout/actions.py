@@ -38,7 +38,9 @@ def command_steps(ctx: Context, action: Action, nodes: Sequence[str]) -> list[St
 
 
 def reboot_steps(ctx: Context, action: Action, nodes: Sequence[str]) -> list[Step]:
-    return [Step("reboot", partial(_on_node(ctx, action).reboot, action.parameters["reboot"]))]
+    line = action.parameters["reboot"]
+    reboot = partial(_on_node(ctx, action).reboot, line)
+    return [Step("reboot", reboot, notes=[f"Reboot:  {line}"])]
 
 
 def _on_node(ctx: Context, action: Action) -> OnNode:

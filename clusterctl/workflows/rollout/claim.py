@@ -14,7 +14,8 @@ from clusterctl.workflows.rollout.order import Order
 from clusterctl.workflows.rollout.record import Record, stored_ids
 
 _LINK = "link=${CLUSTERCTL_CLAIM_DIR:-/var/tmp}/clusterctl-rollout-$1\n"
-_TAKE = _LINK + 'ln -s "$2" "$link" || { holder=$(readlink "$link") && echo "held $holder $link"; }'
+# Without -T, a directory of that name would let every rollout make its link.
+_TAKE = _LINK + 'ln -sT "$2" "$link" || { by=$(readlink "$link") && echo "held $by $link"; }'
 _RELEASE = _LINK + '[ "$(readlink "$link")" != "$2" ] || rm -f "$link"'
 
 

@@ -18,11 +18,12 @@ from clusterctl.workflows.rollout.order import Stage
 from clusterctl.workflows.rollout.pacing import Pacing
 from clusterctl.workflows.rollout.record import Record
 from clusterctl.workflows.rollout.service import Service
-from clusterctl.workflows.rollout.steps import Step
+from clusterctl.workflows.rollout.steps import Step, pause_after
 from clusterctl.workflows.rollout.turns import POLL_SECONDS, Turns
 
 _ACTIVE = (Stage.ACTING, Stage.RESUMING, Stage.FAILING)
 _WAITING = (Stage.CLAIMING, Stage.DRAINING)
+_RESUME = "resume"
 
 
 class Engine:
@@ -59,7 +60,7 @@ class Engine:
                 self._start(ledger.at(stage), stage)
             while self._advance():
                 ledger.show_progress()
-                for outcome in self._pool.arrived(POLL_SECONDS):
+                for outcome in self._pool.arrived(pause_after(self._silence(), POLL_SECONDS)):
                     self._take(outcome)
         finally:
             self._pool.abandon()
@@ -99,6 +100,8 @@ class Engine:
         except TargetError as error:
             self._bear_silence(error)
             return True
+        if self._silent_since is not None:
+            self._console.warn("Slurm answers again.")
         self._silent_since = None
         return bool(self._ledger.at(*_ACTIVE, *_WAITING))
 
@@ -107,8 +110,11 @@ class Engine:
         if self._silent_since is None:
             self._silent_since = time.monotonic()
             self._console.warn(f"Slurm cannot be asked; trying for {patience:g}s: {error}")
-        elif time.monotonic() - self._silent_since > patience:
+        elif self._silence() > patience:
             raise Unreachable(f"Slurm could not be asked: {error}")
+
+    def _silence(self) -> float:
+        return 0 if self._silent_since is None else time.monotonic() - self._silent_since
 
     def _pacing(self) -> Pacing:
         return Pacing(self._pace, self._racks, done=len(self._record.at(Stage.DONE)))
@@ -124,35 +130,48 @@ class Engine:
         self._start(chosen, Stage.ACTING)
 
     def _finish(self) -> None:
-        ledger, service, action = self._ledger, self._service, self._record.order.action
+        ledger, service = self._ledger, self._service
         if held := [node for node in ledger.at(Stage.RESUMING) if service.is_held(node)]:
-            for refusal in service.reopen(held, restarted=action.restarts):
-                ledger.move(
-                    [refusal.node], Stage.FAILING, Status.FAILED, f"resume: {refusal.error}"
-                )
+            # The wait for slurmd starts now, however long the rollout has been stopped.
+            self._record.move(held, Stage.RESUMING, step=_RESUME)
+            for refusal in service.reopen(held, restarted=self._record.order.action.restarts):
+                self._fail(refusal.node, Status.FAILED, f"resume: {refusal.error}")
             service.look()
         for node in ledger.at(Stage.RESUMING):
-            if theirs := service.taken_by_others(node):
-                ledger.move([node], Stage.DONE, Status.OK, f"stays {theirs}")
-            elif not (service.is_silent(node) or service.is_held(node)):
-                ledger.move([node], Stage.DONE, Status.OK)
-            elif ledger.seconds_in_stage(node) > action.patience:
-                ledger.move([node], Stage.FAILING, Status.TIMEOUT, "its slurmd does not answer")
+            self._see_back(node)
         for node in ledger.at(Stage.FAILING):
             progress = self._record.progress[node]
             service.keep_closed(node, progress.remark)
             ledger.move([node], Stage.FAILED, progress.status, progress.remark)
 
+    def _see_back(self, node: str) -> None:
+        """A node that Slurm does not take back has failed, or a bad update would reach them all."""
+        ledger, service = self._ledger, self._service
+        theirs = service.taken_by_others(node)
+        was_resumed = self._record.progress[node].step == _RESUME
+        if theirs and not (was_resumed or service.is_rejected(node)):
+            ledger.move([node], Stage.DONE, Status.OK, f"stays {theirs}")
+        elif service.is_silent(node) or service.is_held(node):
+            if ledger.seconds_in_stage(node) > self._record.order.action.patience:
+                self._fail(node, Status.TIMEOUT, "its slurmd does not answer")
+        elif theirs:
+            self._fail(node, Status.FAILED, f"resume: Slurm has it as {theirs}")
+        else:
+            ledger.move([node], Stage.DONE, Status.OK)
+
+    def _fail(self, node: str, status: Status, cause: str) -> None:
+        self._ledger.move([node], Stage.FAILING, status, cause)
+
     def _drain_claimed(self) -> None:
-        if not self._claimed:
+        ledger, service = self._ledger, self._service
+        if not (due := [node for node in self._claimed if not service.is_waking(node)]):
             return
-        wanted = [node for node in self._claimed if not self._service.must_leave(node)]
-        refusals = self._service.close(wanted)
-        self._service.look()
+        refusals = service.close([node for node in due if not service.must_leave(node)])
+        service.look()
         for refusal in refusals:
-            self._ledger.set_aside(refusal.node, refusal.status, f"drain: {refusal.error}")
-        self._ledger.move([n for n in self._claimed if n not in self._ledger.aside], Stage.DRAINING)
-        self._claimed = []
+            ledger.set_aside(refusal.node, refusal.status, f"drain: {refusal.error}")
+        ledger.move([node for node in due if node not in ledger.aside], Stage.DRAINING)
+        self._claimed = sorted(set(self._claimed).difference(due))
 
     def _review_draining(self) -> None:
         service, limit = self._service, self._pace.drain_timeout
@@ -164,7 +183,7 @@ class Engine:
                 self._let_go([node], Stage.GIVEN_UP, "Slurm no longer reports it")
             elif service.is_open(node):
                 self._let_go([node], Stage.GIVEN_UP, "somebody returned it to service")
-            elif limit and not service.is_free(node):
+            elif limit is not None and not service.is_free(node):
                 late += [node] * (self._ledger.seconds_in_stage(node) > limit)
         self._let_go(late, Stage.GIVEN_UP, "its jobs outlasted --drain-timeout")
 
@@ -180,7 +199,7 @@ class Engine:
 
     def _let_go(self, nodes: Sequence[str], stage: Stage, why: str) -> None:
         if refused := [refusal.node for refusal in self._service.reopen(nodes)]:
-            self._console.warn(f"Slurm refuses to resume {fold(refused)}")
+            self._console.warn(f"Slurm refuses to resume {fold(refused)}, which stays drained")
         self._claims.release_all(nodes)
         self._ledger.move(nodes, stage, Status.SKIPPED, why)
 
@@ -195,15 +214,12 @@ class Engine:
         )
         due = pacing.to_act_on(ready, ledger.at(*_ACTIVE))
         self._start([node for node in due if node in draining], Stage.ACTING)
-        while True:
-            idle_first = sorted(ledger.at(Stage.PENDING), key=service.jobs)
-            chosen = pacing.to_drain(idle_first, ledger.at(*_ACTIVE, *_WAITING))
-            theirs = {node: why for node in chosen if (why := service.must_leave(node))}
-            for node, why in theirs.items():
-                ledger.move([node], Stage.LEFT_OUT, Status.SKIPPED, why)
-            self._start([node for node in chosen if node not in theirs], Stage.CLAIMING)
-            if not theirs:
-                return
+        idle_first = sorted(ledger.at(Stage.PENDING), key=service.jobs)
+        available = (node for node in idle_first if not service.must_leave(node))
+        self._start(pacing.to_drain(available, ledger.at(*_ACTIVE, *_WAITING)), Stage.CLAIMING)
+        if not ledger.at(*_ACTIVE, *_WAITING):
+            # Not before: whoever has taken these may have returned them by the end.
+            ledger.leave_out(service.leaving(idle_first))
 
     def _start(self, nodes: Sequence[str], stage: Stage) -> None:
         self._ledger.move(nodes, stage)

@@ -1,7 +1,7 @@
 """Writes each move of a node to the record, the journal and the screen."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from clusterctl.nodeset import fold
 from clusterctl.output.report import Report
 from clusterctl.runs.outcome import Outcome, exit_code, per_node
 from clusterctl.runs.run import Run
-from clusterctl.workflows.rollout.order import Progress, Stage
+from clusterctl.workflows.rollout.order import HELD, Progress, Stage
 from clusterctl.workflows.rollout.record import Record
 
 _ANNOUNCED = (Stage.DRAINING, Stage.ACTING, Stage.STALLED)
@@ -40,6 +40,11 @@ class Ledger:
                 self._run.record(outcome(node, self._record.progress[node]))
         if nodes and (stage.is_final or stage in _ANNOUNCED):
             self._announce(nodes, f"{stage}: {remark}" if remark else stage)
+
+    def leave_out(self, by_cause: Mapping[str, Sequence[str]]) -> None:
+        pending = set(self.at(Stage.PENDING))
+        for why, nodes in by_cause.items():
+            self.move([n for n in nodes if n in pending], Stage.LEFT_OUT, Status.SKIPPED, why)
 
     def set_aside(self, node: str, status: Status, remark: str) -> None:
         self.aside.add(node)
@@ -83,7 +88,8 @@ def way_on(record: Record) -> str:
         return ""
     spent = len(record.at(Stage.FAILED))
     allow = f" --max-failures {spent}" if spent else ""
-    return (
+    held = fold(record.at(*HELD)) if record.order.drains else ""
+    return (f"\nStill held out of service: {held}" if held else "") + (
         f"\nTo carry on: clusterctl rollout resume {record.order.id}{allow}"
         f"\nTo end it:   clusterctl rollout abort {record.order.id}"
     )

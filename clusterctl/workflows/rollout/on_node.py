@@ -1,11 +1,12 @@
 """The steps that run on a node over SSH: a command, a reboot and a check."""
 
+import re
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 
 from clusterctl.errors import Failed, OutcomeUnknown, TargetError, TimedOut, Unreachable
+from clusterctl.output.text import decoded
 from clusterctl.ssh.client import Ssh
 from clusterctl.ssh.command import Completed
 from clusterctl.workflows.rollout.steps import Turn
@@ -13,6 +14,8 @@ from clusterctl.workflows.rollout.steps import Turn
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 # OpenSSH 9.8 and later block a source that probes, so these are real logins, spaced out.
 _LOGIN_SECONDS = 3
+_STATE = re.compile(r"clusterctl-step (\w+) (.*)")
+_SILENCE = (Unreachable, OutcomeUnknown, TimedOut)
 
 # Starts the command unless it was started before, and watches it for up to two seconds.
 # The mkdir is the claim: however often this arrives, the command runs once. After a reboot
@@ -20,9 +23,11 @@ _LOGIN_SECONDS = 3
 _START_OR_WATCH = f"""
 step=$HOME/.local/state/clusterctl/rollouts/$1 boot=$2
 shift 2
-[ "$(cat {_BOOT_ID})" = "$boot" ] || rebooted=yes
+now=$(cat {_BOOT_ID}) || exit
+[ "$now" = "$boot" ] && rebooted= || rebooted=yes
 if [ -z "$rebooted" ] && [ ! -d "$step" ]; then
-    (umask 077; mkdir -p "${{step%/*}}" && [ -w "${{step%/*}}" ]) || exit 1
+    (umask 077; mkdir -p "${{step%/*}}" && [ -w "${{step%/*}}" ]) && command -v setsid ||
+        {{ echo "clusterctl-step unable ${{step%/*}}"; exit; }}
     setsid sh -c '
         mkdir "$0" && echo $$ >"$0/pid" || exit
         "$@" >"$0/output" 2>&1
@@ -30,13 +35,14 @@ if [ -z "$rebooted" ] && [ ! -d "$step" ]; then
     ' "$step" "$@" </dev/null >/dev/null 2>&1 &
 fi
 for pause in 0.05 0.1 0.2 0.6 1; do [ -e "$step/exit" ] || sleep $pause; done
-[ -z "$rebooted" ] && kill -0 "$(cat "$step/pid")" && state=running || state=lost
-[ -n "$rebooted" ] || [ -e "$step/pid" ] || state=starting
-if [ -e "$step/exit" ]; then
-    echo "clusterctl-step $(cat "$step/exit") $step/output"
-else
-    echo "clusterctl-step $state $step/output"
+pid=; read -r pid <"$step/pid"
+if [ -n "$rebooted" ]; then state=lost
+elif [ -z "$pid" ]; then state=starting
+elif kill -0 "$pid"; then state=running
+else state=lost
 fi
+[ ! -e "$step/exit" ] || read -r state <"$step/exit"
+echo "clusterctl-step $state $step/output"
 """
 
 
@@ -57,6 +63,8 @@ class OnNode:
             state, log = self._start_or_watch(argv, turn)
             if state == "0":
                 return
+            if state == "unable":
+                raise Failed(f"it cannot start without setsid, and a writable {log}")
             if state == "lost":
                 raise Failed(f"it ended without an exit code, and is not repeated; see {log}")
             if state == "starting" and time.monotonic() - started > self._patience:
@@ -70,15 +78,16 @@ class OnNode:
     def _start_or_watch(self, argv: Sequence[str], turn: Turn) -> tuple[str, str]:
         name = f"{turn.rollout_id}-{turn.node}"
         script = ["sh", "-c", _START_OR_WATCH, "sh", name, turn.memo["boot"], *argv]
-        silence: TargetError | None = None
         for _ in turn.tries(self._patience, apart=_LOGIN_SECONDS):
             try:
-                answer = self._run(turn, script).checked("it could not be started")
-            except (Unreachable, OutcomeUnknown, TimedOut) as error:
-                silence = error
+                answer = self._run(turn, script)
+            except _SILENCE as error:
+                silence = str(error)
                 continue
-            state, _space, log = answer.rpartition("clusterctl-step ")[2].strip().partition(" ")
-            return state, log
+            if found := _STATE.search(decoded(answer.stdout)):
+                return found[1], found[2]
+            # An upgrade may end the session, or take the shell away for a moment, and go on.
+            silence = f"the login ended with exit {answer.exit_code}"
         raise OutcomeUnknown(f"contact was lost: {silence}")
 
     def reboot(self, line: str, turn: Turn) -> None:
@@ -90,24 +99,34 @@ class OnNode:
                 if self._boot_id(turn) != turn.memo["boot"]:
                     return
                 last_seen = "it has not gone down"
-            except (Unreachable, OutcomeUnknown, TimedOut, Failed) as error:
+            except (*_SILENCE, Failed) as error:
                 last_seen = str(error)
         raise TimedOut(f"not back after {self._patience:g}s: {last_seen}")
 
     def _send_reboot(self, line: str, boot_id: str, turn: Turn) -> None:
-        # The node may go down before it answers.
-        with suppress(OutcomeUnknown, TimedOut):
+        try:
             answer = self._run(turn, ["sh", "-c", line], boot=boot_id)
-            if 0 < answer.exit_code < 128:
-                raise Failed(f"exit {answer.exit_code}")
+        except (OutcomeUnknown, TimedOut):
+            # The node may go down before it answers.
+            return
+        except Unreachable:
+            turn.forget()
+            raise
+        if 0 < answer.exit_code < 128:
+            raise Failed(f"exit {answer.exit_code}; does the login need -r or --reboot-command?")
 
     def check(self, line: str, seconds: float, turn: Turn) -> None:
         """Tried until it passes, because services come up some time after SSH does."""
         for _ in turn.tries(seconds, apart=_LOGIN_SECONDS):
-            answer = self._run(turn, ["sh", "-c", line])
+            try:
+                answer = self._run(turn, ["sh", "-c", line], timeout=max(seconds, self._patience))
+            except _SILENCE as error:
+                failure: TargetError = error
+                continue
             if answer.exit_code == 0:
                 return
-        raise Failed(f"exit {answer.exit_code}")
+            failure = Failed(f"exit {answer.exit_code}")
+        raise failure
 
     def _boot_id(self, turn: Turn) -> str:
         words = self._run(turn, ["cat", _BOOT_ID]).checked("no boot id").split()
@@ -115,7 +134,9 @@ class OnNode:
             raise Failed("it has no boot id")
         return words[-1]
 
-    def _run(self, turn: Turn, argv: Sequence[str], **remembered: str) -> Completed:
+    def _run(
+        self, turn: Turn, argv: Sequence[str], *, timeout: float | None = None, **facts: str
+    ) -> Completed:
         to = self._ssh.node(turn.node, self._user)
         with self._logins:
-            return self._ssh.run(to, argv, sending=lambda: turn.sending(**remembered))
+            return self._ssh.run(to, argv, timeout=timeout, sending=lambda: turn.sending(**facts))

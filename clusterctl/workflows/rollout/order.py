@@ -74,6 +74,10 @@ class Stage(StrEnum):
         return self in (Stage.DONE, Stage.FAILED, Stage.LEFT_OUT, Stage.GIVEN_UP)
 
 
+HELD = tuple(stage for stage in Stage if not (stage.is_final or stage is Stage.PENDING))
+"""The stages in which a node may be claimed and drained."""
+
+
 class Progress(msgspec.Struct, frozen=True, omit_defaults=True):
     stage: Stage = Stage.PENDING
     since: float = 0

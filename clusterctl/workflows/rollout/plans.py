@@ -4,7 +4,6 @@ import getpass
 import re
 import socket
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -19,7 +18,7 @@ from clusterctl.workflows.rollout import ledger
 from clusterctl.workflows.rollout.actions import steps_of
 from clusterctl.workflows.rollout.claim import Claims
 from clusterctl.workflows.rollout.engine import Engine
-from clusterctl.workflows.rollout.order import Action, Order, Pace, Stage
+from clusterctl.workflows.rollout.order import HELD, Action, Order, Pace, Stage
 from clusterctl.workflows.rollout.record import Record, new_id, stored_records
 from clusterctl.workflows.rollout.service import Service
 
@@ -55,19 +54,19 @@ def abort(ctx: Context, record: Record) -> Plan:
             stopped = book.at(Stage.ACTING, Stage.STALLED, Stage.FAILING)
             halfway = [node for node in stopped if record.progress[node].step]
             finished = book.at(Stage.RESUMING)
-            held = [n for n in run.nodes if record.progress[n].stage is not Stage.PENDING]
+            held = book.at(*HELD)
             service.look()
             for node in halfway:
                 known = ledger.outcome(node, record.progress[node])
                 service.keep_closed(node, known.error or "")
                 book.move([node], Stage.FAILED, known.status, known.error or "")
             refusals = service.reopen(finished, restarted=record.order.action.restarts)
-            refusals += service.reopen([node for node in held if node not in {*halfway, *finished}])
+            refusals += service.reopen(sorted(set(run.nodes).difference(halfway, finished)))
             for refusal in refusals:
                 book.move([refusal.node], Stage.FAILED, refusal.status, f"resume: {refusal.error}")
             _claims(ctx, record).release_all(held)
             book.move(book.at(Stage.RESUMING), Stage.DONE, Status.OK)
-            untouched = book.at(*(stage for stage in Stage if not stage.is_final))
+            untouched = book.at(Stage.PENDING, *HELD)
             book.move(untouched, Stage.GIVEN_UP, Status.SKIPPED, "aborted before its turn")
 
     def view(outcomes: Sequence[Outcome]) -> Report:
@@ -118,19 +117,14 @@ def _work(
             f"{fold(unaccounted)}: Slurm does not report it, and slurm.exempt does not list it\n"
             "Nothing was sent. --lose-jobs overrides this."
         )
-    pending = set(record.at(Stage.PENDING))
-    left_out = defaultdict(list)
-    for node in nodes:
-        if node in pending and (why := service.must_leave(node)):
-            left_out[why].append(node)
+    service.refuse_hidden_jobs()
+    left_out = service.leaving(n for n in nodes if record.progress[n].stage is Stage.PENDING)
 
     def act(run: Run) -> None:
         if is_new:
             record.create()
         with _driven(record, run):
-            book = ledger.Ledger(record, run)
-            for why, theirs in left_out.items():
-                book.move(theirs, Stage.LEFT_OUT, Status.SKIPPED, why)
+            ledger.Ledger(record, run).leave_out(left_out)
             parts = (steps, service, claims, racks)
             Engine(record, run, *parts, max_failures=max_failures).drive()
 
@@ -160,6 +154,9 @@ def _notes(ctx: Context, order: Order, max_failures: int | None) -> Iterator[str
     limits += [f"{pace.canary} first as canary"] * bool(pace.canary)
     limits += [f"{pace.drain_ahead} more draining"] * order.drains
     yield f"Pace:    {', '.join(limits)}; failures allowed: {pace.max_failures}"
+    yield f"Reason:  {order.reason}"
+    if order.action.user:
+        yield f"Login:   {order.action.user}"
     if order.action.check:
         yield f"Check:   {order.action.check}"
     if not (order.drains or ctx.checks_jobs):

@@ -4,21 +4,20 @@ A line is on disk before the step that it announces, which is what lets a rollou
 kill -9 without repeating anything.
 """
 
-import fcntl
 import os
 import re
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from io import BufferedRandom
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from clusterctl import storage
-from clusterctl.errors import ConfigError, Refused, UsageError, suggestion
+from clusterctl.errors import ClusterctlError, ConfigError, Refused, UsageError, reason, suggestion
 from clusterctl.workflows.rollout.order import FORMAT_VERSION, Order, Progress, Stage
 
 
@@ -31,7 +30,8 @@ class Record:
         self.order = order
         self.progress = dict.fromkeys(order.nodes, Progress())
         self._path = _path(order.id)
-        self._file: BufferedRandom | None = None
+        self._file: FileIO | None = None
+        self._why_closed = "the rollout was interrupted"
         self._lock = threading.Lock()
 
     @classmethod
@@ -42,8 +42,7 @@ class Record:
 
     @classmethod
     def _parsed(cls, path: Path) -> "Record":
-        # What follows the last newline was cut off by a crash, so its step never started.
-        header, *changes = path.read_bytes().rpartition(b"\n")[0].split(b"\n")
+        header, *changes = storage.whole_lines(path.read_bytes()) or [b""]
         try:
             if msgspec.json.decode(header, type=_Version).version > FORMAT_VERSION:
                 raise ConfigError(f"{path} was written by a newer clusterctl")
@@ -61,8 +60,8 @@ class Record:
     @contextmanager
     def driven(self) -> Iterator[None]:
         """Become the one process that carries this rollout on."""
-        with self._path.open("r+b") as file:
-            if not _try_lock(file):
+        with self._path.open("r+b", buffering=0) as file:
+            if not storage.hold(file):
                 raise self._running()
             self.progress = self._parsed(self._path).progress
             file.seek(file.truncate(file.read().rfind(b"\n") + 1))
@@ -75,8 +74,7 @@ class Record:
 
     @property
     def is_running(self) -> bool:
-        with self._path.open("r+b") as file:
-            return not _try_lock(file)
+        return storage.is_held(self._path)
 
     def refuse_if_running(self) -> None:
         if self.is_running:
@@ -103,18 +101,14 @@ class Record:
 
     def _append(self, changed: Mapping[str, Progress]) -> None:
         if self._file is None:
-            raise Refused("the rollout was interrupted")
-        self._file.write(msgspec.json.encode(changed) + b"\n")
-        self._file.flush()
-        os.fdatasync(self._file.fileno())
-
-
-def _try_lock(file: BufferedRandom) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+            raise ClusterctlError(self._why_closed)
+        try:
+            storage.write_all(self._file, msgspec.json.encode(changed) + b"\n")
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            # Nothing may follow half a line, and no step may start without its line.
+            self._file, self._why_closed = None, f"cannot write {self._path}: {reason(error)}"
+            raise ClusterctlError(self._why_closed) from None
 
 
 def _path(rollout_id: str) -> Path:

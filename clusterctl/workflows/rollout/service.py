@@ -6,7 +6,8 @@ The drain reason is the mark of ownership: a node is resumed only while it carri
 import re
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 from clusterctl.errors import Status, TargetError
 from clusterctl.output.text import one_line
@@ -50,6 +51,10 @@ class Service:
             return False
         return node not in self._states and node not in self._slurm.exempt
 
+    def refuse_hidden_jobs(self) -> None:
+        if self._slurm and not self._lose_jobs:
+            self._slurm.refuse_hidden_jobs()
+
     def jobs(self, node: str) -> int:
         state = self._state(node)
         return max(state.jobs, state.busy) if state else 0
@@ -67,6 +72,15 @@ class Service:
     def is_silent(self, node: str) -> bool:
         state = self._state(node)
         return bool(state and "not_responding" in state.flags)
+
+    def is_waking(self, node: str) -> bool:
+        state = self._state(node)
+        return bool(state and state.waking_for_jobs)
+
+    def is_rejected(self, node: str) -> bool:
+        """Whether it came back with less than slurm.conf says, such as a GPU without its driver."""
+        state = self._state(node)
+        return bool(state and "invalid_reg" in state.flags and not self._order.pace.include_drained)
 
     def is_held(self, node: str) -> bool:
         state = self._state(node)
@@ -88,6 +102,14 @@ class Service:
         if self._order.pace.include_drained and not self.in_other_rollout(node):
             return None
         return self.taken_by_others(node)
+
+    def leaving(self, nodes: Iterable[str]) -> dict[str, list[str]]:
+        """Those that this rollout may not have, by the cause."""
+        by_cause = defaultdict(list)
+        for node in nodes:
+            if why := self.must_leave(node):
+                by_cause[why].append(node)
+        return by_cause
 
     def _is_ours(self, reason: str) -> bool:
         return bool(re.fullmatch(re.escape(self._hold) + _SEEN_IN_A_RESTART, reason))

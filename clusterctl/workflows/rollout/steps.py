@@ -7,6 +7,13 @@ from typing import NamedTuple
 from clusterctl.runs.fanout import Attempt
 from clusterctl.workflows.rollout.record import Record
 
+_LONGEST_PAUSE = 30
+
+
+def pause_after(waited: float, least: float) -> float:
+    """Tries thin out, because a site may block a source whose logins keep failing."""
+    return max(least, min(waited / 10, _LONGEST_PAUSE))
+
 
 class Turn:
     """One node's turn in one step."""
@@ -41,7 +48,7 @@ class Turn:
         deadline = time.monotonic() + seconds
         yield
         while (left := deadline - time.monotonic()) > 0:
-            self.attempt.pause(min(apart, left))
+            self.attempt.pause(min(pause_after(seconds - left, apart), left))
             yield
 
 
