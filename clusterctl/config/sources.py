@@ -61,6 +61,8 @@ def _files_of(entry: str) -> Iterator[Path]:
     if not entry:
         raise ConfigError("--config is empty; name a file or a directory")
     path = Path(os.path.expanduser(entry)).absolute()
+    if path.name == JOBS_FILE:
+        raise ConfigError(f"{path}: only the job commands read it; name it with --jobs-file")
     if not path.is_dir():
         yield path
         return

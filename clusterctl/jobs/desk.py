@@ -81,12 +81,18 @@ class Desk:
         job = replace(resolution.job(), followed=follow)
         scheduler = self.scheduler(job.settings.scheduler, self._role)
         first = replace(job, node=nodes[0] if nodes else "")
-        scheduler.render(first)
-        for note in scheduler.check(first, len(nodes) or 1):
-            self._console.note(note)
-        launch = Launch(job, scheduler, self.records, self._canonical, keep=request.keep)
-        shown = resolution.job(as_written=not reveal)
-        rehearsal = _rehearsal(scheduler, shown, nodes) if rehearse else None
+        conceal = resolution.concealer(scheduler.name)
+        with conceal.errors():
+            scheduler.render(first)
+            for note in [*_doubts(job), *scheduler.check(first, len(nodes) or 1)]:
+                self._console.note(note)
+        launch = Launch(job, scheduler, self.records, self._canonical, conceal, keep=request.keep)
+        rehearsal = None
+        if rehearse:
+            rehearsal = _rehearsal(scheduler, resolution.job(as_written=not reveal), nodes)
+            if conceal.names and not reveal:
+                names = ", ".join(conceal.names)
+                self._console.note(f"The job gets the values of {names}; --reveal shows them.")
         notes = [f"Through: {scheduler.name}, on {scheduler.host}"]
         return Work(launch.act, launch.view, notes, rehearsal)
 
@@ -101,8 +107,8 @@ class Desk:
             {"namespace": namespace}, child(child(jobs_schema(), "schedulers"), "kubernetes")
         )
         groups = defaultdict(list)
-        for job_id in dict.fromkeys(ids):
-            handle = self._handle(job_id, scheduler, namespace)
+        for job_id, recorded in self.records.find(ids).items():
+            handle = self._handle(job_id, recorded, scheduler, namespace)
             groups[handle.scheduler, handle.role].append(handle)
         for (name, role), handles in groups.items():
             found = self.scheduler(name, role)
@@ -111,8 +117,10 @@ class Desk:
                     raise UsageError(f'"{handle.id}" is not the id of a {found.name} job')
             yield found, [replace(handle, scheduler=found.name) for handle in handles]
 
-    def _handle(self, job_id: str, scheduler: str | None, namespace: str | None) -> Handle:
-        known = [h for h in self.records.find(job_id) if scheduler in (None, "auto", h.scheduler)]
+    def _handle(
+        self, job_id: str, recorded: list[Handle], scheduler: str | None, namespace: str | None
+    ) -> Handle:
+        known = [handle for handle in recorded if scheduler in (None, "auto", handle.scheduler)]
         if len(known) > 1:
             known = [handle for handle in known if handle.role == self._role] or known
         if len(known) > 1:
@@ -124,6 +132,12 @@ class Desk:
         name = scheduler or implied or self._jobs.text("defaults", "scheduler")
         configured = self._jobs.text("schedulers", "kubernetes", "namespace")
         return Handle(job_id, name, self._role, namespace=namespace or configured)
+
+
+def _doubts(job: Job) -> Iterator[str]:
+    """Better said now than after hours in the queue."""
+    if len(job.command) == 1 and " " in job.command[0]:
+        yield "The quoted command is taken as a program's name. For a shell: -- sh -c '...'"
 
 
 def _rehearsal(scheduler: Scheduler, job: Job, nodes: Sequence[str]) -> Report:

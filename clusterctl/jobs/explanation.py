@@ -15,7 +15,8 @@ def explain(resolution: Resolution, *, reveal: bool) -> Report:
         for name, section in resolution.schedulers.entries.items()
         if name == scheduler or (scheduler == "auto" and _is_configured(section))
     }
-    tree = Value(resolution.settings.entries | {"schedulers": Value(sections)})
+    role = {"role": resolution.role} if resolution.role.data else {}
+    tree = Value(role | resolution.settings.entries | {"schedulers": Value(sections)})
     entry_at = {
         (value.place, path[-1]): name
         for name, entry in resolution.entries

@@ -41,6 +41,8 @@ class Handle(msgspec.Struct, frozen=True):
     exit_file: str = ""
     scratch: tuple[str, ...] = ()
     """The files that nobody asked for by name."""
+    cluster: str = ""
+    """Slurm's, if --clusters chose it. Each cluster counts its own ids."""
     namespace: str = ""
     kinds: str = "jobs,pods"
     """What to ask Kubernetes for. Somebody who may only make Pods may not list Jobs."""

@@ -9,6 +9,7 @@ from clusterctl.errors import ClusterctlError, ExitCode, Failed, Refused, Status
 from clusterctl.jobs.job import Handle, Job
 from clusterctl.jobs.records import Records
 from clusterctl.jobs.schedulers.base import Scheduler
+from clusterctl.jobs.variables import Concealer
 from clusterctl.jobs.watch import Watch
 from clusterctl.nodeset import fold
 from clusterctl.output.report import Report
@@ -29,6 +30,7 @@ class Launch:
         scheduler: Scheduler,
         records: Records,
         canonical: Callable[[str], str],
+        conceal: Concealer,
         *,
         keep: bool,
     ) -> None:
@@ -40,6 +42,7 @@ class Launch:
         self._scheduler = scheduler
         self._records = records
         self._canonical = canonical
+        self._conceal = conceal
         self._handles: dict[str, Handle] = {}
         self._in_flight: list[threading.Event] = []
         self._outcomes: dict[str, Outcome] = {}
@@ -75,7 +78,8 @@ class Launch:
             self._in_flight.append(done := threading.Event())
             try:
                 attempt.sending()
-                handle = self._scheduler.submit(replace(self._job, node=names[attempt.node]))
+                with self._conceal.errors():
+                    handle = self._scheduler.submit(replace(self._job, node=names[attempt.node]))
                 self._handles[attempt.node] = handle
                 self._records.save(handle)
                 attempt.details.update(id=handle.id, scheduler=handle.scheduler)
@@ -117,8 +121,10 @@ class Launch:
             self._handles,
             self._records,
             console,
-            self._record,
-            note=note,
+            lambda ended: self._record(
+                replace(ended, error=ended.error and self._conceal(ended.error))
+            ),
+            note=lambda message: note(self._conceal(message)),
             start_timeout=self._start_timeout,
         )
         try:

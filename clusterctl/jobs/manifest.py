@@ -13,6 +13,8 @@ from clusterctl.value import Value
 
 CONTAINER = "main"
 ID_LABEL = "clusterctl/job"
+_POD = {"apiVersion": "v1", "kind": "Pod"}
+_JOB = {"apiVersion": "batch/v1", "kind": "Job"}
 
 Tree = dict[str, Any]
 
@@ -34,13 +36,12 @@ def manifest(job: Job, job_id: str) -> Tree:
     identity = {"name": job_id, "labels": {ID_LABEL: job_id}}
     claimed = {"metadata": identity | (namespace if "namespace" in job.flags else {})}
     if own.mode == "pod":
-        return _merged({"apiVersion": "v1", "kind": "Pod", "metadata": namespace}, pod, claimed)
+        return _merged(_POD, {"metadata": namespace}, pod, claimed, _POD)
     # A Job lives where its Pod would have.
     if "namespace" in pod["metadata"]:
         namespace = {"namespace": pod["metadata"].pop("namespace")}
-    head = {"apiVersion": "batch/v1", "kind": "Job", "metadata": namespace}
-    spec = {"backoffLimit": 0, "template": pod}
-    whole = _merged(head, {"spec": spec}, own.job, claimed, {"spec": {"template": {}}})
+    generated = {"metadata": namespace, "spec": {"backoffLimit": 0, "template": pod}}
+    whole = _merged(_JOB, generated, own.job, claimed, _JOB, {"spec": {"template": {}}})
     whole["spec"]["template"] = _with_flags(whole["spec"]["template"], job, job_id)
     return whole
 
@@ -58,6 +59,7 @@ def _pod(job: Job, job_id: str) -> Tree:
 
 def _with_flags(pod: Tree, job: Job, job_id: str) -> Tree:
     claimed = _spec(job, job.flags)
+    _refuse_nameless(pod)
     pod = _merged(pod, {"metadata": {"labels": {ID_LABEL: job_id}}, "spec": claimed})
     main, spec = _main(pod), pod["spec"]
     main.pop("args", None)
@@ -70,6 +72,16 @@ def _with_flags(pod: Tree, job: Job, job_id: str) -> Tree:
         _put(spec, "volumes", "name", volume)
         _put(main, "volumeMounts", "mountPath", mount)
     return pod
+
+
+def _refuse_nameless(pod: Tree) -> None:
+    """Such a list cannot merge with ours, so what it says would never reach the API server."""
+    for spec in _mappings([pod.get("spec")]):
+        if not all(each.get("name") for each in _mappings(spec.get("containers"))):
+            raise UsageError(
+                "a container in jobs.schedulers.kubernetes has no name;"
+                f' the job\'s own is "name: {CONTAINER}"'
+            )
 
 
 def _spec(job: Job, wanted: Container[str]) -> Tree:
@@ -114,7 +126,7 @@ def _workdir(job: Job) -> str | None:
 def _literal(text: str) -> str:
     """Kubernetes replaces $(NAME) with a variable, and $$ with $."""
     if re.search(r"[\ud800-\udfff]", text):
-        raise UsageError(f"Kubernetes takes only UTF-8 text, and this is not: {text}")
+        raise UsageError("Kubernetes takes only UTF-8 text, and an argument or a variable is not")
     return re.sub(r"\$(?=[$(])", "$$", text)
 
 

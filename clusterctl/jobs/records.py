@@ -1,10 +1,10 @@
 """Remembers the jobs that were submitted, so that an id alone finds each again."""
 
-import glob
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import msgspec
 
@@ -45,10 +45,13 @@ class Records:
         with suppress(OSError):
             self._path(handle).unlink()
 
-    def find(self, job_id: str) -> list[Handle]:
-        """Two schedulers may have given out the same id."""
-        pattern = f"{glob.escape(quote(job_id, safe=''))}@*.json"
-        return [_read(path) for path in sorted(self._directory.glob(pattern))]
+    def find(self, ids: Iterable[str]) -> dict[str, list[Handle]]:
+        """For each id. Two schedulers may have given out the same one."""
+        found: dict[str, list[Handle]] = {job_id: [] for job_id in ids}
+        for path in self._directory.glob("*.json"):
+            if (job_id := unquote(path.name.partition("@")[0])) in found:
+                found[job_id].append(_read(path))
+        return found
 
     def _path(self, handle: Handle) -> Path:
         parts = (quote(part, safe="") for part in (handle.id, handle.scheduler, handle.role))

@@ -56,9 +56,10 @@ def _split(first: str) -> list[str]:
 
 
 def preparation(job: Job, own: ScriptSettings, start: str) -> Iterator[str]:
-    """Modules, then variables, then the directory. `start` is empty for the home."""
+    """Modules, the directory, then variables, such as HOME. `start` is empty for the home."""
     settings = job.settings
     yield from _modules(job, own)
+    yield f"cd {_directory(settings.workdir or '.', start)} || exit 1"
     if own.unset_vars:
         yield f"unset {' '.join(map(quoted, own.unset_vars))}"
     for name, text in settings.env_vars.items():
@@ -70,7 +71,6 @@ def preparation(job: Job, own: ScriptSettings, start: str) -> Iterator[str]:
     for name, text in settings.env_append.items():
         if text:
             yield f'export {name}="${{{name}:+${name}:}}"{quoted(text)}'
-    yield f"cd {_directory(settings.workdir or '.', start)} || exit 1"
 
 
 def last_line(job: Job) -> str:
@@ -79,12 +79,17 @@ def last_line(job: Job) -> str:
 
 
 def _directory(workdir: str, start: str) -> str:
-    if workdir == "~" or workdir.startswith("~/"):
-        workdir, start = workdir[2:] or ".", ""
-    path = start or "." if workdir == "." else os.path.join(start, workdir)
-    if os.path.isabs(path):
-        return quoted(path)
-    return '"$HOME"' if path == "." else f'"$HOME"/{quoted(path)}'
+    # Where a variable is shown as it was written, a relative directory starts with a dot.
+    if re.match(r"~$|~/|\$\{", workdir):
+        return _path(workdir)
+    start = start or "~"
+    return _path(start if workdir == "." else os.path.join(start, workdir))
+
+
+def _path(text: str) -> str:
+    """A leading ~ is the home on the node."""
+    first, slash, rest = text.partition("/")
+    return f'"$HOME"{slash}{rest and quoted(rest)}' if first == "~" else quoted(text)
 
 
 def _modules(job: Job, own: ScriptSettings) -> Iterator[str]:
@@ -92,10 +97,10 @@ def _modules(job: Job, own: ScriptSettings) -> Iterator[str]:
     if not (settings.modules or settings.modules_path or own.purge_modules):
         return
     if own.module_init_script:
-        yield f". {quoted(own.module_init_script)} || exit 1"
+        yield f". {_path(own.module_init_script)} || exit 1"
     else:
-        yield f"for file in {_MODULE_FILES}; do"
-        yield f'    {_HAS_MODULE} || ! [ -r "$file" ] || . "$file"'
+        yield f"for _init in {_MODULE_FILES}; do"
+        yield f'    {_HAS_MODULE} || ! [ -r "$_init" ] || . "$_init"'
         yield "done"
     quiet = " >/dev/null 2>&1" * own.silent_modules
     if own.purge_modules:
@@ -103,4 +108,4 @@ def _modules(job: Job, own: ScriptSettings) -> Iterator[str]:
     steps = [("use", path) for path in settings.modules_path]
     for verb, name in [*steps, *(("load", name) for name in settings.modules)]:
         complaint = quoted(f"clusterctl: cannot {verb} {name}")
-        yield f"module {verb} {quoted(name)}{quiet} || {{ echo {complaint} >&2; exit 1; }}"
+        yield f"module {verb} {_path(name)}{quiet} || {{ echo {complaint} >&2; exit 1; }}"

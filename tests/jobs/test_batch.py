@@ -236,6 +236,41 @@ def test_a_job_that_slurm_has_forgotten_is_found_in_its_accounts(clusterctl, slu
     assert state_of(clusterctl, job_id)["exitCode"] == 5
 
 
+@on("slurm")
+def test_a_job_that_went_to_a_named_cluster_is_cancelled_there(clusterctl, slurm, through):
+    """The same id on the default cluster would be somebody else's job."""
+    (spies := through / "bin").mkdir()
+    for client in ("squeue", "scancel"):
+        spy = f'#!/bin/sh\necho {client} $1 >>{through}/asked; exec /usr/bin/{client} "$@"\n'
+        (spies / client).write_text(spy)
+        (spies / client).chmod(0o755)
+    clusterctl.environment["PATH"] = f"{spies}:{os.environ['PATH']}"
+    flag = "--set=jobs.defaults.slurmArgs=[--clusters=lab, --hold]"
+    job_id = clusterctl("job", "submit", flag, "--", "true").out.strip()
+    assert state_of(clusterctl, job_id)["state"] == "pending"
+    assert clusterctl("job", "cancel", job_id).code == 0
+    asked = set((through / "asked").read_text().splitlines())
+    assert asked == {"squeue --clusters=lab", "scancel --clusters=lab"}
+    assert not slurm.run("squeue", "-ah")
+
+
+@on("role")
+def test_a_variable_reaches_the_job_and_nothing_that_is_kept(clusterctl, through, home):
+    token, jobs = "s3cret-t0ken", through / "jobs.yaml"
+    jobs.write_text("defaults: {envVars: {A: $TOKEN}}\ntypes: {bad: {queue: '${TOKEN}'}}")
+    flags = ("-v", "--jobs-file", jobs, "-n", "node01", "-e", "TOKEN", "-e", f"B={token}")
+    count = ("--", "sh", "-c", 'echo "$A$B$TOKEN" | wc -c')
+    ran = clusterctl("job", "run", "--keep", *flags, *count, env={"TOKEN": token})
+    refused = clusterctl("job", "run", "--type=bad", *flags, *count, env={"TOKEN": token})
+    assert (ran.code, refused.code) == (0, 1)
+    assert f"node01: {3 * len(token) + 1}\n" in ran.out
+    assert "invalid partition specified: ${TOKEN}" in refused.out
+    assert token not in ran.out + ran.err + refused.out + refused.err
+    kept = [path for path in home.rglob("*") if path.is_file()]
+    assert any("jobs" in path.parts for path in kept)
+    assert [path for path in kept if token.encode() in path.read_bytes()] == []
+
+
 @on("sge")
 def test_grid_engine_gets_the_settings_and_a_job_in_error_is_withdrawn(
     clusterctl, gridengine, through

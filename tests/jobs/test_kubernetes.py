@@ -1,10 +1,11 @@
 """Against a real API server and Job controller. The tests play the kubelet."""
 
 import signal
+import subprocess
 
 import pytest
 
-from tests.harness import finish
+from tests.harness import PROGRAM, finish
 from tests.lab.kubernetes import running_kubernetes
 from tests.lab.programs import PATH, wait_until
 from tests.lab.sshd import ADDRESSES, running_sshd
@@ -114,6 +115,17 @@ def test_a_pod_whose_log_cannot_be_read_is_kept(clusterctl, lab):
     result = finish(process)
     assert (result.code, result.by_node("exitCode")) == (1, {"node01": 0})
     assert "kubectl" in result.by_node("error")["node01"]
+    assert len(lab.all("pods")) == 1
+
+
+def test_a_pod_whose_log_cannot_be_printed_is_not_taken_for_shown(clusterctl, lab):
+    with open("/dev/full", "w") as full:
+        argv, pipe = [*PROGRAM, *RUN, "--", "true"], subprocess.PIPE
+        process = subprocess.Popen(argv, env=clusterctl.environment, stdout=full, stderr=pipe)
+    with process:
+        lab.start(lab.next_pod(), b"precious\n")
+        complaint = process.communicate(timeout=120)[1]
+    assert (bool(process.returncode), b"Traceback" in complaint) == (True, False)
     assert len(lab.all("pods")) == 1
 
 

@@ -55,6 +55,35 @@ def test_container_defaults_apply_where_no_flag_is_given(project):
     assert main(pod)["env"] == [{"name": "A", "value": "$HOME"}, {"name": "B", "value": "2"}]
 
 
+@pytest.mark.parametrize(
+    ("typed", "quantity"),
+    [("1073741824", "1073741824"), ("8000000b", "8000000"), ("65536k", "65536Ki"), ("2GB", "2Gi")],
+)
+def test_flags_take_dockers_units(project, typed, quantity):
+    limits = main(project.manifest("--mem", typed, "--cpu", ".5"))["resources"]["limits"]
+    assert limits == {"cpu": "500m", "memory": quantity}
+
+
+def test_only_a_volumes_file_mode_becomes_a_number(project):
+    keys = {"secret": {"items": [{"key": "a", "mode": "0400"}]}}
+    share = {"csi": {"volumeAttributes": {"mode": "0777"}}}
+    configure(project, defaults={"env": {"mode": "0644"}}, volumes={"keys": keys, "share": share})
+    pod = project.manifest("--volume", "keys:/a", "--volume", "share:/b")
+    assert main(pod)["env"] == [{"name": "mode", "value": "0644"}]
+    assert pod["spec"]["volumes"][0]["secret"]["items"][0]["mode"] == 0o400
+    assert pod["spec"]["volumes"][1] == {"name": "share", **share}
+
+
+def test_a_container_without_a_name_is_not_dropped_in_silence(project):
+    configure(project, kubernetes={"spec": {"containers": [{"securityContext": {"runAsUser": 5}}]}})
+    assert '"name: main"' in project.refusal("job", "run", "--dry-run", "--image=i", "--", "id")
+
+
+def test_passthrough_cannot_change_what_is_made(project):
+    configure(project, kubernetes={"kind": "Secret"}, job={"kind": "CronJob"})
+    assert [project.manifest("--mode", mode)["kind"] for mode in ("pod", "job")] == ["Pod", "Job"]
+
+
 def test_container_defaults_lie_between_the_defaults_and_a_type(project):
     project.write(
         defaults={"cpu": 1, "mem": "1G", "workdir": "."},

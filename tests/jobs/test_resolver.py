@@ -123,12 +123,54 @@ def test_variables_are_expanded_once_and_shown_only_on_request(project, monkeypa
     )
 
 
+@pytest.mark.parametrize("key", ["mode", "timeout", "priority", "scheduler", "imagePullPolicy"])
+def test_a_variable_stays_hidden_under_a_key_that_is_also_a_settings_name(
+    project, monkeypatch, key
+):
+    monkeypatch.setenv("TOKEN", "s3cret")
+    table = {key: "${TOKEN}"}
+    passthrough = {"kubernetes": {"metadata": {"annotations": table}}}
+    project.write(defaults={"envVars": table}, schedulers={"kubernetes": passthrough})
+    for flag in ("--scheduler=slurm", "--image=i"):
+        result = project("job", "run", "--dry-run", flag, "--", "true")
+        assert "${TOKEN}" in result.out
+        assert "s3cret" not in result.out + result.err
+        assert "values of TOKEN; --reveal" in result.err
+
+
+def test_a_refusal_does_not_quote_a_variable(project, monkeypatch):
+    monkeypatch.setenv("TOKEN", "s3cret")
+    project.write(defaults={"stdout": "${TOKEN}/%J/out"})
+    assert "${TOKEN}/%J/out: %J can only" in project.refusal("job", "run", "--dry-run", "--", "id")
+    monkeypatch.setenv("TOKEN", "s3cret\udcff")
+    project.write(defaults={"envVars": {"A": "$TOKEN"}})
+    assert "s3cret" not in project.refusal("job", "run", "--dry-run", "--image=i", "--", "id")
+
+
+def test_explain_shows_the_role(project):
+    project.site(hosts={"login": {"host": "login.invalid"}}, jobs={"role": "login"})
+    assert project.explain("--", "true")["role"] == "login"
+
+
+def test_a_command_in_one_pair_of_quotes_earns_a_note(project):
+    assert "sh -c" in project("job", "run", "--dry-run", "--", "make check").err
+    assert "sh -c" not in project("job", "run", "--dry-run", "--", "make", "a b").err
+
+
+def test_the_project_file_is_not_a_document_for_config(project):
+    project.write(SETTINGS)
+    argv = ("job", "explain", "--config", "clusterctl-jobs.yaml", "--", "true")
+    assert "name it with --jobs-file" in project.refusal(*argv)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("--type gpus", 'there is no job type "gpus"; did you mean "gpu"?'),
         ("--scheduler slrum", 'did you mean "slurm"?'),
         ("--mem 4096", "--mem must be a size with a unit"),
+        ("--image i --mem 4096", "--mem must be a size with a unit"),
+        ("--scheduler slurm --mem 1073741824", "--mem must be a size with a unit"),
         ("--mem 4X", "--mem must be a size"),
         ("--mem 0G", "--mem must be a size"),
         ("--time 30", "--time must be a time such as"),

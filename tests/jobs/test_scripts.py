@@ -146,6 +146,31 @@ def test_the_directory_is_entered_or_the_job_fails(project, home):
     assert run_script(project, "--", "pwd").stdout == f"{home}\n"
 
 
+def test_the_jobs_own_variables_do_not_move_its_directory(project, home):
+    project.write(defaults={"useCwd": False})
+    argv = ("-e", "HOME=/", "-e", "PWD=mine", "--", "sh", "-c", "pwd -P")
+    assert run_script(project, *argv).stdout == f"{home}\n"
+
+
+def test_a_dry_run_shows_where_a_variable_leads(project, monkeypatch):
+    project.write(defaults={"workdir": "${BASE}/x", "modulesPath": ["~/my modules"]})
+    monkeypatch.setenv("BASE", "/scratch")
+    script = project.script("slurm", "--", "true")
+    assert "cd '${BASE}/x' " in script
+    assert """module use "$HOME"/'my modules' """ in script
+    monkeypatch.setenv("BASE", "build")
+    assert f"cd '{project.directory}/./${{BASE}}/x' " in project.script("slurm", "--", "true")
+
+
+@pytest.mark.parametrize("slots", ["$NSLOTS", "${NSLOTS}", "$$NSLOTS"])
+def test_makeflags_may_name_the_slots_that_only_the_job_knows(project, slots):
+    project.write(
+        defaults={"envVars": {"MAKEFLAGS": f"-j{slots}"}},
+        schedulers={"sge": {"expandMakeflags": True}},
+    )
+    assert run_script(project, "--", "printenv", "MAKEFLAGS", NSLOTS="4").stdout == "-j4\n"
+
+
 @given(st.lists(st.text("\n\r#$'\"\\ `aSBATCH;*~é\x01"), min_size=1, max_size=8))
 def test_a_quoted_word_arrives_whole_and_starts_no_line_with_a_directive(words):
     line = f"printf '%s\\0' {' '.join(map(quoted, words))}"

@@ -16,7 +16,7 @@ from clusterctl.config.model.fields import (
     rule,
 )
 
-_NUMBER = r"[0-9]{1,12}(\.[0-9]{1,9})?"
+_NUMBER = r"([0-9]{1,12}(\.[0-9]{1,9})?|\.[0-9]{1,9})"
 _NOT_ZERO = r"(?=.*[1-9])"
 _SIZE = rf"{_NOT_ZERO}{_NUMBER} ?[KMGTkmgt]i?[Bb]?"
 _CLOCK = r"([0-9]{1,4}-)?[0-9]{1,6}:[0-5][0-9]:[0-5][0-9]"
@@ -53,8 +53,13 @@ Count = Annotated[
     rule(exclusiveMinimum=0),
 ]
 Size = Annotated[str, matching(_SIZE, "a size with a unit, such as 512M or 4G")]
+# To docker a bare number is bytes. One too small for any container was meant as megabytes.
 DockerSize = Annotated[
-    Text, matching(rf"{_SIZE}|[1-9][0-9]{{0,17}}[Bb]?", "a size such as 512m or 2g")
+    Text,
+    matching(
+        rf"{_SIZE}|[1-9][0-9]{{0,17}}[Bb]|[1-9][0-9]{{6,17}}",
+        "a size with a unit, such as 512m or 2g",
+    ),
 ]
 Time = Annotated[
     str,

@@ -27,7 +27,7 @@ class Batch(Scheduler):
 
     @abstractmethod
     def _send(self, job: Job, text: str) -> str:
-        """Hand the script over, and return the job's id."""
+        """Hand the script over, and return the job's id. A semicolon and a cluster may follow."""
 
     def _own(self, job: Job) -> ScriptSettings:
         own: ScriptSettings = getattr(job.schedulers, self.name)
@@ -76,7 +76,7 @@ class Batch(Scheduler):
             self._ask("mkdir", "-p", "--", *folders)
         reused = [self._path(job, name) for name in names if "%J" not in name]
         earlier = self.host.sizes(reused) if reused else {}
-        job_id = self._send(job, self.render(job))
+        job_id, _, cluster = self._send(job, self.render(job)).partition(";")
         if not re.fullmatch(self.id_pattern, job_id):
             raise OutcomeUnknown(f'the job may be queued, but "{job_id}" is not an id')
         stdout, stderr = (
@@ -87,7 +87,8 @@ class Batch(Scheduler):
         )
         unnamed = ((stdout, job.settings.stdout), (stderr, job.settings.stderr))
         scratch = tuple(file.path for file, name in unnamed if file and not name)
-        return Handle(job_id, self.name, self.host.role, stdout, stderr, scratch=scratch)
+        role = self.host.role
+        return Handle(job_id, self.name, role, stdout, stderr, scratch=scratch, cluster=cluster)
 
     def reader(self, handles: Sequence[Handle], sink: JobSink) -> Reader:
         for handle in handles:

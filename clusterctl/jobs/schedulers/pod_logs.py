@@ -62,6 +62,7 @@ class _Log:
         self._thread: threading.Thread | None = None
         self._next_try = 0.0
         self._problem: str | None = None
+        self._unprintable: OSError | None = None
         self._stamp = b""
         self._repeats = 0
         self._with_stamp = 0
@@ -72,12 +73,23 @@ class _Log:
         return bool(self._thread and self._thread.is_alive())
 
     def follow(self) -> bool:
+        self._raise_if_unprintable()
         if self.streaming or time.monotonic() < self._next_try:
             return False
         self._next_try = time.monotonic() + _RETRY_SECONDS
-        self._thread = threading.Thread(target=self._read, args=["--follow"], daemon=True)
+        self._thread = threading.Thread(target=self._stream, daemon=True)
         self._thread.start()
         return True
+
+    def _stream(self) -> None:
+        try:
+            self._read("--follow")
+        except OSError as error:
+            self._unprintable = error
+
+    def _raise_if_unprintable(self) -> None:
+        if self._unprintable:
+            raise self._unprintable
 
     def complete(self) -> str:
         """A stream can end early without an error, so the log is always read once more."""
@@ -86,6 +98,7 @@ class _Log:
             while self._thread and self.streaming and before != self._stamp:
                 before = self._stamp
                 self._thread.join(_STALL_SECONDS)
+            self._raise_if_unprintable()
             self._problem = "its node stopped sending the log" if self.streaming else self._read()
         return self._problem
 

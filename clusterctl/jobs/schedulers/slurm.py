@@ -69,16 +69,18 @@ class Slurm(Batch):
     def _send(self, job: Job, text: str) -> str:
         # SBATCH_PARTITION and its like beat a directive, but not an argument.
         argv = ("sbatch", "--parsable", *self._options(job))
-        return self._ask(*argv, stdin=text, directory=self._start(job)).strip().partition(";")[0]
+        return self._ask(*argv, stdin=text, directory=self._start(job)).strip()
 
     def progress(self, handles: Sequence[Handle]) -> dict[str, Progress]:
-        ids = [handle.id for handle in handles]
-        found = self._queued(ids)
-        forgotten = [job_id for job_id in ids if job_id not in found]
-        return found | (self._accounted(forgotten) if forgotten else {})
+        found: dict[str, Progress] = {}
+        for where, ids in _by_cluster(handles):
+            found |= self._queued(where, ids)
+            if forgotten := [job_id for job_id in ids if job_id not in found]:
+                found |= self._accounted(where, forgotten)
+        return found
 
-    def _queued(self, ids: Sequence[str]) -> dict[str, Progress]:
-        answer = self._client("squeue", "-ah", "-t", "all", "-j", ",".join(ids), "-O", _FIELDS)
+    def _queued(self, where: Sequence[str], ids: Sequence[str]) -> dict[str, Progress]:
+        answer = self._client("squeue", *where, "-ah", "-tall", "-j", ",".join(ids), "-O", _FIELDS)
         if answer.exit_code and b"Invalid job id" not in answer.stderr:
             raise client_error("squeue", answer)
         found: dict[str, Progress] = {}
@@ -90,9 +92,9 @@ class Slurm(Batch):
             found[job_id] = min(progress, found.get(job_id, progress), key=_precedence)
         return found
 
-    def _accounted(self, ids: Sequence[str]) -> dict[str, Progress]:
+    def _accounted(self, where: Sequence[str], ids: Sequence[str]) -> dict[str, Progress]:
         fields = "JobIDRaw,State,ExitCode,NodeList"
-        answer = self._client("sacct", "-nXP", "-j", ",".join(ids), "-o", fields)
+        answer = self._client("sacct", *where, "-nXP", "-j", ",".join(ids), "-o", fields)
         found = {}
         for job_id, state, codes, node in _rows(answer, 4):
             code, signal = map(int, codes.split(":"))
@@ -101,10 +103,11 @@ class Slurm(Batch):
         return found
 
     def cancel(self, handles: Sequence[Handle]) -> None:
-        answer = self._client("scancel", "--quiet", *(handle.id for handle in handles))
-        # scancel reports some refusals and still exits with 0.
-        if answer.exit_code or b"scancel: error" in answer.stderr:
-            raise client_error("scancel", answer)
+        for where, ids in _by_cluster(handles):
+            answer = self._client("scancel", *where, "--quiet", *ids)
+            # scancel reports some refusals and still exits with 0.
+            if answer.exit_code or b"scancel: error" in answer.stderr:
+                raise client_error("scancel", answer)
 
     def nodes(self) -> list[str]:
         answer = self._client("sinfo", "-ahN", "-o", "%N")
@@ -114,6 +117,13 @@ class Slurm(Batch):
 
     def _client(self, *argv: str) -> Completed:
         return self.host.run(["sh", "-c", _UNFILTERED, *argv])
+
+
+def _by_cluster(handles: Sequence[Handle]) -> Iterator[tuple[list[str], list[str]]]:
+    """The option that selects each cluster, and the ids there."""
+    for cluster in dict.fromkeys(handle.cluster for handle in handles):
+        ids = [handle.id for handle in handles if handle.cluster == cluster]
+        yield [f"--clusters={cluster}"] * bool(cluster), ids
 
 
 def _rows(answer: Completed, width: int) -> Iterator[list[str]]:
