@@ -42,6 +42,23 @@ def test_a_request_whose_answer_is_lost_is_not_repeated(site, cli, backend):
     assert site.bmc.switches == ["ForceRestart"]
 
 
+def test_a_change_is_tried_again_if_its_session_never_opened(site, cli, backend, monkeypatch):
+    greet, lost = site.ipmi._greet, []
+
+    def lose_the_second_login(bmc, request):
+        if request[4:8] in list(site.ipmi._sessions)[1:2]:
+            lost.append(request)
+            raise ValueError
+        return greet(bmc, request)
+
+    monkeypatch.setattr(site.ipmi, "_greet", lose_the_second_login)
+    row = cli.row("bmc power reset --set bmc.ipmi.timeout=6s")
+    assert lost
+    # Only ipmitool tells a session that never opened from an answer that was lost.
+    expected = ("ok", ["ForceRestart"]) if backend == "ipmitool" else ("unknown", [])
+    assert (row["status"], site.bmc.switches) == expected, row
+
+
 @pytest.mark.parametrize(("attributes", "mode"), [({}, "UEFI"), ({"bootMode": "legacy"}, "Legacy")])
 def test_boot_flags_ask_for_the_nodes_mode_and_expire(site, cli, attributes, mode):
     require("ipmitool")

@@ -146,8 +146,9 @@ def test_a_boot_target_that_is_not_offered(site, cli):
 @pytest.mark.parametrize(
     ("names", "switches"), [("", ["ForceRestart"]), ("IN_POST", ["ForceOff", "On"])]
 )
-def test_a_network_boot(site, cli, names, switches):
+def test_a_network_boot(site, cli, monkeypatch, names, switches):
     site.bmc.quirks = quirks(names)
+    monkeypatch.setenv("BMC_PASSWORD", site.password)
     with closing(Context(Choices(), Consent(), Terminal())) as ctx:
         power, nodes = ctx.power(["exe0001"]), ["exe0001"]
         report = ctx.read(nodes, Work(lambda run: power.in_batches(run, nodes, power.network_boot)))

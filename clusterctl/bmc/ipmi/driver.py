@@ -61,7 +61,8 @@ class IpmiDriver:
         return Reading("On" if self._chassis_status() & 1 else "Off")
 
     def switch(self, switch: Switch) -> None:
-        if self._by_ipmipower:
+        # In IPMI 1.5, ipmipower may need to repeat a packet to open its session at all.
+        if self._by_ipmipower and self._tools.settings.lanplus:
             self._change(lambda way: self._tools.ipmipower.run(self._target, way, switch))
         else:
             self._command(_CONTROL, _CONTROLS[switch])
@@ -133,14 +134,18 @@ class IpmiDriver:
 
     def _change(self, send: Callable[[Dialect], object]) -> None:
         way, sent_before = self._dialect(), self.turn.sent
-        self.turn.sending()
-        try:
-            send(way)
-        except NoSession:
-            self.turn.sent = sent_before
-            raise
-        except (Silence, TimedOut) as error:
-            raise OutcomeUnknown(f"no answer after it was sent: {error}") from None
+        for last in (False, True):
+            self.turn.sending()
+            try:
+                send(way)
+                return
+            except NoSession:
+                # The tool repeats no packet here, so one that is lost costs the whole session.
+                self.turn.sent = sent_before
+                if last:
+                    raise
+            except (Silence, TimedOut) as error:
+                raise OutcomeUnknown(f"no answer after it was sent: {error}") from None
 
     def _dialect(self) -> Dialect:
         """Found by a read, so that a change never has to be tried twice."""
@@ -180,7 +185,7 @@ class IpmiDriver:
 
 def _check_login(target: Target, settings: Ipmi) -> None:
     """The tools would cut such a password short, and so count a wrong login."""
-    login, longest = target.login, 20 if settings.driver.upper() == "LAN_2_0" else 16
+    login, longest = target.login, 20 if settings.lanplus else 16
     if len(os.fsencode(login.password)) > longest or len(os.fsencode(login.username)) > 16:
         why = f"a user name has at most 16 bytes, and a password {longest}"
     elif any(character < " " for character in login.username + login.password):

@@ -105,7 +105,7 @@ class Ipmipower:
         settings = self._settings
         limit = max(int(min(settings.timeout.seconds * 0.8, _LONGEST_SESSION_SECONDS) * 1000), 600)
         # A request that changes something is not repeated when its answer is lost.
-        repeat = min(400, limit - 1) if call.operation == "stat" else limit - 1
+        repeat = 400 if call.operation == "stat" else limit
         workarounds = {*settings.workarounds}
         if call.dialect.asks_highest_privilege:
             workarounds.add("opensesspriv")

@@ -30,10 +30,10 @@ class Ipmitool:
 
     def argv(self, target: Target, dialect: Dialect, password_file: str) -> list[str]:
         settings = self._settings
-        plus = settings.driver.upper() == "LAN_2_0"
+        lanplus = ("-I", "lanplus", "-C", str(dialect.cipher_suite))
         return [
             settings.ipmitool_path,
-            *(("-I", "lanplus", "-C", str(dialect.cipher_suite)) if plus else ("-I", "lan")),
+            *(lanplus if settings.lanplus else ("-I", "lan")),
             *("-H", target.host, "-p", str(settings.port)),
             *("-U", target.login.username, "-f", password_file),
         ]

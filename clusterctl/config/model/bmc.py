@@ -70,6 +70,10 @@ class Ipmi(Section, frozen=True):
     boot_mode: BootMode = "uefi"
     """The mode that a boot override asks for. A node's `bootMode` attribute wins."""
 
+    @property
+    def lanplus(self) -> bool:
+        return self.driver.upper() == "LAN_2_0"
+
 
 class Vendor(Section, frozen=True):
     """What differs for nodes with this `vendor` attribute."""
