@@ -5,6 +5,7 @@ import msgspec
 from clusterctl.commands.marks import in_person
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
+from clusterctl.nodeset import natural_order
 from clusterctl.output.report import Report
 from clusterctl.output.text import counted
 
@@ -34,10 +35,13 @@ def _report(ctx: Context, nodes: str | None, summary: str, *, close: bool) -> Re
     from clusterctl.ssh.keeper.client import Keeper
 
     hosts = None if nodes is None else [ctx.ssh.node(node).host for node in ctx.select(nodes)]
-    kept = sorted(Keeper().connections(hosts, close=close), key=lambda each: each.host)
+    kept = Keeper().connections(hosts, close=close)
+    names = natural_order({each.host for each in kept})
+    places = {name: place for place, name in enumerate(names)}
+    kept.sort(key=lambda each: places[each.host])
     return Report(
         msgspec.to_builtins(kept),
         _COLUMNS,
-        names=list(dict.fromkeys(each.host for each in kept)),
+        names=names,
         summary=summary.format(counted(len(kept), "connection")),
     )

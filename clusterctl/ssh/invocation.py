@@ -1,5 +1,7 @@
 """What `exec` hands to a node's shell: a command or a script, and the time limit around it."""
 
+import codecs
+import os
 import shlex
 import time
 from collections.abc import Sequence
@@ -30,7 +32,8 @@ def script_text(given: str) -> str:
                 content = stream.read(MAX_LINE_BYTES + 1)
         except OSError as error:
             raise UsageError(f"cannot read the script {given[1:]}: {reason(error)}") from None
-        text = content.decode("utf-8-sig", errors="surrogateescape")
+        _check_size(content)
+        text = os.fsdecode(content.removeprefix(codecs.BOM_UTF8))
         # Elsewhere in a file that does not end its lines so, a carriage return is meant.
         if text.count("\r\n") == text.count("\n"):
             text = text.replace("\r\n" if "\n" in text else "\r", "\n")
@@ -60,12 +63,16 @@ def with_time_limit(argv: Sequence[str], seconds: float) -> list[str]:
 
 def checked_line(argv: Sequence[str]) -> str:
     line = shlex.join(argv)
-    if len(line.encode(errors="replace")) > MAX_LINE_BYTES:
+    _check_size(os.fsencode(line))
+    return line
+
+
+def _check_size(content: bytes) -> None:
+    if len(content) > MAX_LINE_BYTES:
         raise UsageError(
             f"the command is longer than {MAX_LINE_BYTES:,} bytes;"
             " send it as input: clusterctl exec --stdin -- sh < FILE"
         )
-    return line
 
 
 def limited_on_node(execute: Execute) -> Execute:

@@ -29,7 +29,8 @@ from clusterctl.ssh.known_hosts import HostKey
 from clusterctl.ssh.route import Caller, Route
 from clusterctl.ssh.trust import Trust
 
-MAX_KEPT = 4096
+MAX_KEPT = 2560
+"""Each takes about 100 kB."""
 _LOGINS_AT_ONCE = 4
 """For one host. sshd starts to drop them at ten."""
 _STALE_SECONDS = 3.0

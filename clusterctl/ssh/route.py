@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+from functools import cache
 
 import msgspec
 
@@ -75,18 +76,13 @@ class Route(msgspec.Struct, frozen=True):
         return self.option("hostkeyalias").lower() or lookup_name(self.hostname, self.port)
 
     @property
-    def own_key_files(self) -> list[str]:
+    def own_key_files(self) -> tuple[str, ...]:
         """The known_hosts files that may be changed."""
-        return self._paths("userknownhostsfile")
+        return _paths(self.option("userknownhostsfile"))
 
     @property
     def key_files(self) -> tuple[str, ...]:
-        return (*self.own_key_files, *self._paths("globalknownhostsfile"))
-
-    def _paths(self, name: str) -> list[str]:
-        # ssh prints them unquoted, so a space only separates where a path begins after it.
-        paths = re.split(" (?=[/~])", self.option(name))
-        return [os.path.expanduser(path) for path in paths if path not in _OFF]
+        return (*self.own_key_files, *_paths(self.option("globalknownhostsfile")))
 
     def expand(self, text: str) -> str:
         """Fill in ssh_config's `%` tokens."""
@@ -107,3 +103,9 @@ class Route(msgspec.Struct, frozen=True):
             "u": account.pw_name,
         }
         return re.sub("%(.)", lambda found: tokens.get(found[1], found[0]), text)
+
+
+@cache
+def _paths(text: str) -> tuple[str, ...]:
+    # ssh prints them unquoted, so a space only separates where a path begins after it.
+    return tuple(os.path.expanduser(p) for p in re.split(" (?=[/~])", text) if p not in _OFF)

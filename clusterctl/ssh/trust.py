@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clusterctl import storage
 from clusterctl.errors import Unreachable
-from clusterctl.ssh.known_hosts import HostKey, KnownHosts, hashed_name
+from clusterctl.ssh.known_hosts import HostKey, KnownHosts, Verdict, hashed_name
 from clusterctl.ssh.route import Route
 
 Stamp = tuple[tuple[int, ...], ...]
@@ -31,6 +31,7 @@ class _Reading:
     def __init__(self, files: tuple[str, ...]) -> None:
         self.stamp = stamp(files)
         self.known = KnownHosts(files)
+        self.verdicts: dict[tuple[str, HostKey], Verdict] = {}
         self.learned: dict[str, HostKey] = {}
         """What we have appended since. Reading the file again for each would be quadratic."""
 
@@ -63,11 +64,13 @@ class Trust:
     def vouches(self, route: Route, key: HostKey) -> bool:
         return self._verdict(route, key) == "trusted"
 
-    def _verdict(self, route: Route, key: HostKey) -> str:
-        reading = self._reading(route)
-        if learned := reading.learned.get(route.key_name):
+    def _verdict(self, route: Route, key: HostKey) -> Verdict:
+        reading, name = self._reading(route), route.key_name
+        if learned := reading.learned.get(name):
             return "trusted" if learned == key else "changed"
-        return reading.known.judge(route.key_name, key)
+        if (name, key) not in reading.verdicts:
+            reading.verdicts[name, key] = reading.known.judge(name, key)
+        return reading.verdicts[name, key]
 
     def check(self, route: Route, key: HostKey) -> None:
         verdict = self._verdict(route, key)

@@ -52,7 +52,6 @@ def rows(directory):
     site = workspace(directory)
     same_exchange = "KexAlgorithms curve25519-sha256,curve25519-sha256@libssh.org"
     with running_sshd(directory / "sshd", ["0.0.0.0"], same_exchange) as sshd:
-        # On a real cluster the servers do not compete with the client for a processor.
         site.site(ssh=sshd.settings() | {"connectTimeout": "60s", "keepConnections": "10m"})
         options = f"-F {sshd.ssh_config} -oUserKnownHostsFile={sshd.known_hosts}"
         shared = f"-oControlMaster=auto -oControlPersist=10m -oControlPath={directory}/m-%%h"

@@ -99,7 +99,9 @@ def test_diff_shows_only_what_differs(site):
 
 def test_a_script_file_keeps_its_interpreter_arguments_and_input(site, tmp_path):
     file = tmp_path / "count.awk"
-    file.write_bytes(b'\xef\xbb\xbf#!/usr/bin/awk -f\r\n{ print ARGV[1], "got", $0 }\r\n')
+    file.write_bytes(
+        b'\xef\xbb\xbf#!/usr/bin/awk -f\r\n{ print ARGV[1], "got", $0 } # \xc3\xbc\xff\r\n'
+    )
     result = site(
         "exec", "-n", "n[1-2]", "--script", f"@{file}", "--stdin", "--", "-", input="it\n"
     )
@@ -209,7 +211,7 @@ class TestSudo:
             yield clusterctl
 
     def test_the_password_reaches_neither_output_nor_input(self, site):
-        options = ("--sudo-credential", "me", "--stdin", "--batch", "2", "-o", "json")
+        options = ("--sudo-credential", "me", "--stdin", "--batch=2", "--timeout=5m", "-o", "json")
         result = site(
             *("exec", "-n", "n[1-4]", *options, "--script", "echo $SUDO_USER $(id -u); cat"),
             env={"SUDO_SECRET": PASSWORD},

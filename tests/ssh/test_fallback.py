@@ -121,3 +121,11 @@ def test_the_kind_of_key_behind_a_hashed_name_is_found(connect, start, known, tm
     ssh = connect(to=server, knownHostsFile=str(known))
     assert client_of(ssh, server) == "paramiko"
     assert {key.text for key in ssh.offered_keys(ssh.node("n1"))} == {ecdsa, server.host_key}
+
+
+@pytest.mark.parametrize("needy", ["127.70.0.1", "127.70.0.8"], ids=["node", "jump host"])
+def test_only_one_host_on_the_way_needs_openssh(connect, start, needy):
+    server = start()
+    config = f"Host {needy}\n Ciphers chacha20-poly1305@openssh.com\n"
+    ssh = connect(config, to=server, proxyJump="127.70.0.8")
+    assert client_of(ssh, server) == ("OpenSSH" if needy == "127.70.0.1" else "paramiko")
