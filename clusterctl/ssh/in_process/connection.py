@@ -15,6 +15,7 @@ from clusterctl.ssh.command import Stream
 from clusterctl.ssh.connection import NeedsOpenSsh, Session, Wire
 from clusterctl.ssh.in_process.handshake import BROKEN, Transport, key_kinds, key_type
 from clusterctl.ssh.in_process.login import log_in
+from clusterctl.ssh.in_process.ordering import in_order
 from clusterctl.ssh.known_hosts import HostKey
 from clusterctl.ssh.route import Caller, Route
 from clusterctl.ssh.trust import Trust
@@ -105,7 +106,7 @@ class InProcess:
         self, line: str, variables: Mapping[str, str], sending: Callable[[], None], seconds: float
     ) -> Session:
         try:
-            session = _Session(self._transport.open_session(timeout=seconds))
+            session = _Session(in_order(self._transport.open_session(timeout=seconds)))
         except BROKEN as error:
             raise Unreachable(f"cannot open a session: {reason(error)}") from None
         sending()
@@ -119,9 +120,8 @@ class InProcess:
 
     def open_tcp(self, host: str, port: int, seconds: float) -> Wire:
         try:
-            return self._transport.open_channel(
-                "direct-tcpip", (host, port), ("127.0.0.1", 0), timeout=seconds
-            )
+            ends = ((host, port), ("127.0.0.1", 0))
+            return in_order(self._transport.open_channel("direct-tcpip", *ends, timeout=seconds))
         except paramiko.ChannelException as error:
             raise Unreachable(error.text.lower()) from None
         except BROKEN as error:
