@@ -71,9 +71,11 @@ def _explain(error: MarkedYAMLError, text: str, file: str) -> str:
     lines = text.splitlines()
     line = lines[mark.line] if mark.line < len(lines) else ""
     here = line[mark.column : mark.column + 1]
+    # A first key without a plain space after it reads as text, and the next line gets the blame.
+    near = (mark.line, began.line, mark.line - 1)
     if here == "\t" or line.lstrip(" ").startswith("\t"):
         message = "a tab cannot indent or separate in YAML; use spaces"
-    elif spaced := [n for n in (mark.line, began.line) if "\xa0" in "".join(lines[n : n + 1])]:
+    elif spaced := [n for n in near if "\xa0" in "".join(lines[n : n + 1])]:
         return f"{file}:{spaced[0] + 1}: holds a no-break space; type a plain one"
     elif here == "`":
         message = "a line cannot start with `; remove the Markdown fence"

@@ -61,6 +61,7 @@ def test_only_plain_numbers_and_true_and_false_are_not_text():
         ("a: [${X}]", "1:6: a variable needs quotes"),
         ("a:\n  b: {name}.example", "2:12: a template that starts with { needs quotes"),
         ("a: 1\nb:\xa02\nc: 3", "2: holds a no-break space"),
+        ("a:\xa01\nb: 2", "1: holds a no-break space"),
         ("```yaml\na: 1", "1:1: a line cannot start with `"),
         ("a: %h", "1:4: a value that starts with % needs quotes"),
         ("a: *nodes", "1:4: this alias has no anchor"),

@@ -26,6 +26,10 @@ def main() -> NoReturn:
 def _prepare_process() -> None:
     import resource
 
+    # The journal or a connection would otherwise get the number of a closed stream.
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     # A closed terminal or a kill must account for every node, as Ctrl-C does.
     for ending, handler in (
         (signal.SIGTERM, signal.default_int_handler),
@@ -64,6 +68,7 @@ def _run(argv: Sequence[str]) -> int:
     from clusterctl.cli.parser import Help, parse
     from clusterctl.cli.terminal import Terminal
     from clusterctl.context import Context
+    from clusterctl.errors import ExitCode, UsageError, reason
     from clusterctl.output.formats import FOR_PEOPLE, formatter
 
     if argv and argv[0] == "__complete":
@@ -86,13 +91,21 @@ def _run(argv: Sequence[str]) -> int:
         progress=options.progress,
     )
     with closing(Context(options.choices(), options.consent(), terminal)) as ctx:
-        report = ctx.run(invocation.call(ctx))
+        result = invocation.call(ctx)
+        report = ctx.run(result)
         if report.again:
             from clusterctl.cli.watch import watch
 
             return watch(report, formatted, terminal)
         try:
             terminal.write(formatted(report))
+        except (UsageError, OSError) as error:
+            if report is result or options.dry_run:
+                raise
+            # The work is done and cannot be asked for again. Exit code 2 would say that it is not.
+            terminal.warn(f"clusterctl: the result could not be printed: {reason(error)}")
+            terminal.write(formatter("json")(report), error=True)
+            return max(report.exit_code, ExitCode.FAILED)
         finally:
             if report.summary:
                 terminal.note(report.summary)

@@ -133,9 +133,11 @@ def _set_attributes(attributes: dict[str, str], nodes: list[Node]) -> None:
 def _paired(text: str, nodes: list[Node]) -> Iterator[tuple[Node, str]]:
     if "[" not in text:
         return zip([_only(nodes)], [text], strict=True)
-    values = nodeset.expand_as_written(text)
-    if len(values) != len(nodes):
-        raise NodeSetError(f"has {len(values)} values for {len(nodes)} nodes")
+    count, values = nodeset.most_names(text), []
+    if count == len(nodes) or len(nodeset.bounded_terms(text)) > 1:
+        count = len(values := nodeset.expand_as_written(text))
+    if count != len(nodes):
+        raise NodeSetError(f"has {count} values for {len(nodes)} nodes")
     return zip(nodes, values, strict=True)
 
 

@@ -11,6 +11,7 @@ from clusterctl.output.text import one_line
 
 # YAML 1.1 readers take On for a boolean, and 52:54:00:12:34:56 for a number.
 _MISREAD = re.compile(r"y|n|yes|no|on|off|=|<<|[-+.0-9][0-9a-fox_:.+-]*", re.IGNORECASE)
+_ITEMS_AT_ONCE = 200
 
 
 class _Representer(SafeRepresenter):
@@ -35,5 +36,10 @@ def yaml_text(data: object) -> str:
     yaml.allow_unicode = False
     yaml.width = 2**20
     stream = io.StringIO()
-    yaml.dump(data, stream)
+    # The library holds a hundred times the text in memory, so a long list goes in parts.
+    if isinstance(data, list) and data:
+        for start in range(0, len(data), _ITEMS_AT_ONCE):
+            yaml.dump(data[start : start + _ITEMS_AT_ONCE], stream)
+    else:
+        yaml.dump(data, stream)
     return stream.getvalue().removesuffix("...\n")

@@ -56,11 +56,12 @@ class Run:
             return work.act(self) or self._report(work, "nothing was sent", ExitCode.OK)
         except KeyboardInterrupt:
             return self._report(work, "interrupted before anything was sent", ExitCode.INTERRUPTED)
-        except ClusterctlError as error:
+        except (ClusterctlError, OSError) as error:
             if not self.outcomes:
                 raise
             self.console.warn(f"Stopped: {error}")
-            return self._report(work, "the run stopped before its turn", error.exit_code)
+            code = error.exit_code if isinstance(error, ClusterctlError) else ExitCode.FAILED
+            return self._report(work, "the run stopped before its turn", code)
 
     def _report(self, work: Work, why_skipped: str, at_least: ExitCode) -> Report:
         self.skip([node for node in self.nodes if node not in self.outcomes], why_skipped)

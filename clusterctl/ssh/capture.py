@@ -56,6 +56,7 @@ class LiveLines:
         self._prefix = f"{node}: "
         self._console = console
         self._unfinished: dict[Stream, bytes] = {"stdout": b"", "stderr": b""}
+        self._trouble = ""
 
     def write(self, stream: Stream, content: bytes) -> None:
         lines, newline, rest = (self._unfinished[stream] + content).rpartition(b"\n")
@@ -73,7 +74,14 @@ class LiveLines:
 
     def _show(self, stream: Stream, lines: bytes) -> None:
         text = decoded(lines).replace("\n", f"\n{self._prefix}")
-        self._console.show(f"{self._prefix}{text}\n", error=stream == "stderr")
+        try:
+            self._console.show(f"{self._prefix}{text}\n", error=stream == "stderr")
+        except OSError as error:
+            self._trouble = f"its output could not be printed: {reason(error)}"
+
+    def refuse_if_incomplete(self) -> None:
+        if self._trouble:
+            raise Failed(self._trouble)
 
 
 class OutputFiles:

@@ -51,6 +51,7 @@ class Execution:
         files = OutputFiles(self._outdir, node) if self._outdir else None
         sinks: list[Sink] = [files.write] if files else []
         capture, started = Capture(self._budget), time.monotonic()
+        lines = LiveLines(node, self._console)
 
         def sink(stream: Stream, content: bytes) -> None:
             for write in sinks:
@@ -63,13 +64,13 @@ class Execution:
                 attempt.partial = lambda: _texts(capture)
                 finish.callback(self._keep, attempt, capture)
             elif not files:
-                lines = LiveLines(node, self._console)
                 sinks.append(lines.write)
                 finish.callback(lines.flush)
             code = self._execute(self._destinations[node], self._command, sink, attempt.sending)
             details["exitCode"] = code
         if files:
             files.refuse_if_incomplete()
+        lines.refuse_if_incomplete()
         if not files or self._output == "compared":
             capture.refuse_if_truncated()
         if code:

@@ -50,3 +50,9 @@ def test_json_and_yaml_keep_any_text_and_show_no_control_character(text):
 def test_an_unusable_format_fails_before_anything_runs(name):
     with pytest.raises(UsageError):
         formatter(name)
+
+
+@pytest.mark.parametrize("count", [0, 200, 401])
+def test_a_long_list_is_one_yaml_document(count):
+    rows = [{"node": f"n{number}", "stdout": "a\n\n"} for number in range(count)]
+    assert YAML(typ="safe").load(formatter("yaml")(Report(rows))) == rows
