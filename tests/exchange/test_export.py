@@ -136,3 +136,8 @@ def test_groups_that_would_get_one_name_are_not_merged(clusterctl):
 def test_an_export_says_when_the_environment_cuts_it_short(export, clusterctl):
     result = clusterctl("export", "hosts", env={"CLUSTERCTL_NODES": "n1"})
     assert "1 of 4 nodes" in result.err
+
+
+def test_an_imported_ansible_host_is_exported_again(clusterctl):
+    clusterctl.site([{"nodes": "n1", "attributes": {"ansible_host": "other.invalid"}}])
+    assert '"ansible_host": "other.invalid"' in clusterctl("export", "ansible").out

@@ -106,7 +106,7 @@ def test_a_plan_is_applied_once_and_only_when_the_person_agrees(demo, mode):
         assert "no such plan" in assistant.refusal("apply_plan", plan_id=plan["planId"])
     assert drained(demo)["exe0001"] == "fan"
     (entry,) = demo("history", "-o", "json").json()
-    assert entry["action"] == "drain: fan"
+    assert (entry["command"], entry["action"]) == ("mcp slurm node drain", "drain: fan")
 
 
 def test_the_gate_judges_the_answer_and_what_it_was_given_for(demo):

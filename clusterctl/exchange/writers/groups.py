@@ -21,9 +21,9 @@ def ansible(
     for node in exported.nodes:
         variables = {keys[key]: value for key, value in node.attributes.items() if key in keys}
         own = {"address": node.address, "bmc_address": node.bmc_address, "macs": node.macs}
+        facts = [*variables.items(), *logins[node.name].items(), *own.items(), ("cid", node.cid)]
         lines.append(f"    {_yaml(node.name)}:")
-        for key, value in {**variables, **logins[node.name], **own, "cid": node.cid}.items():
-            lines += [f"      {_yaml(key)}: {_yaml(value)}"] * bool(value)
+        lines += {key: f"      {_yaml(key)}: {_yaml(v)}" for key, v in facts if v}.values()
     lines.append("  children:")
     for name, members in _flat(exported, groups, _NOT_AN_IDENTIFIER, ("all", "ungrouped")).items():
         lines += [f"    {_yaml(name)}:", "      hosts:", *(f"        {_yaml(m)}:" for m in members)]
