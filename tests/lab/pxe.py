@@ -5,7 +5,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 
-from tests.lab.programs import require, require_root, server, wait_until
+from tests.lab.programs import require, require_root, server, unavailable, wait_until
 
 URL = "http://10.99.0.1:8080"
 MAC = "52:54:00:00:00:01"
@@ -14,6 +14,8 @@ BOOTED_FROM_DISK = 85
 
 # mov al, 42; out 0xf4, al; hlt
 _BOOT_SECTOR = bytes.fromhex("b02ae6f4f4").ljust(510, b"\0") + b"\x55\xaa"
+_OVMF = "/usr/share/ovmf/OVMF.fd"
+_IPXE = "/usr/lib/ipxe"
 _LINKS = """
 link set lo up
 link add br0 type bridge
@@ -37,14 +39,20 @@ no-ping
 leasefile-ro
 dhcp-range=10.99.0.0,static,255.255.255.0
 dhcp-host={MAC},10.99.0.101,n1
-dhcp-boot={URL}/boot.ipxe
+enable-tftp
+tftp-root={_IPXE}
+dhcp-userclass=set:ipxe,iPXE
+dhcp-boot=tag:!ipxe,snponly.efi
+dhcp-boot=tag:ipxe,{URL}/boot.ipxe
 enable-ra
 dhcp-range=fd99::,ra-only
 """
 
 
 class BootNetwork:
-    def __init__(self, directory):
+    def __init__(self, directory, uefi):
+        self.uefi = uefi
+        self.console = directory / "console"
         self.directory = directory
         self.namespace = f"clusterctl-pxe-{os.getpid()}"
         self.inside = [require("ip"), "netns", "exec", self.namespace]
@@ -57,22 +65,36 @@ class BootNetwork:
     def start_machine(self, *, network_first):
         """The process ends when the machine restarts, or boots from its disk."""
         nic, disk = (1, 2) if network_first else (2, 1)
+        firmware = ("-m", "256", "-bios", _OVMF) if self.uefi else ("-m", "64")
+        # With no iPXE in the card, the firmware's own client loads it over TFTP.
+        rom = ",romfile=" if self.uefi else ""
         argv = [
-            *(require("qemu-system-x86_64"), "-accel", "tcg", "-m", "64", "-nodefaults"),
+            *(require("qemu-system-x86_64"), "-accel", "tcg", *firmware, "-nodefaults"),
             *("-nographic", "-serial", "stdio", "-no-reboot"),
             *("-netdev", "tap,id=n,ifname=tap0,script=no,downscript=no"),
-            *("-device", f"virtio-net-pci,netdev=n,mac={MAC},bootindex={nic}"),
+            *("-device", f"virtio-net-pci,netdev=n,mac={MAC},bootindex={nic}{rom}"),
             *("-drive", f"id=d,if=none,format=raw,file={self.directory}/disk"),
             *("-device", f"virtio-blk-pci,drive=d,bootindex={disk}"),
             *("-device", "isa-debug-exit,iobase=0xf4"),
         ]
-        return self.stack.enter_context(server([*self.inside, *argv], self.directory / "console"))
+        return self.stack.enter_context(server([*self.inside, *argv], self.console))
+
+    def passes_over_the_network(self):
+        """Whether a machine that tries the network first goes on to its other devices."""
+        machine = self.start_machine(network_first=True)
+        if not self.uefi:
+            return machine.wait(240) == BOOTED_FROM_DISK
+        # OVMF spends minutes on IPv6 and HTTP boot before it gets to the disk.
+        wait_until(lambda: b"Start PXE over IPv6" in self.console.read_bytes(), "the firmware", 240)
+        return machine.poll() is None
 
 
 @contextmanager
-def running_boot_network(directory):
+def running_boot_network(directory, *, uefi):
     require_root()
-    network, ip = BootNetwork(directory), require("ip")
+    if not all(map(os.path.exists, (_OVMF, f"{_IPXE}/snponly.efi"))):
+        unavailable("ovmf or ipxe is not installed")
+    network, ip = BootNetwork(directory, uefi), require("ip")
     (network.www / "nodes").mkdir(parents=True)
     (network.www / "boot.ipxe").write_text("#!ipxe\nchain nodes/${netX/mac:hexhyp}.ipxe\n")
     (directory / "disk").write_bytes(_BOOT_SECTOR.ljust(2**20, b"\0"))

@@ -2,17 +2,21 @@
 
 import shlex
 
+import pytest
+
 from tests.harness import finish
 from tests.lab.hosts import SERVER
 from tests.lab.programs import require, wait_until
-from tests.lab.pxe import BOOTED_FROM_DISK, MAC, running_boot_network
+from tests.lab.pxe import MAC, running_boot_network
 from tests.lab.rack import running_rack
 
 INSTALLER = "#!ipxe\nimgfetch kernel?for=${hostname}\nreboot\n"
 
 
-def test_a_virtual_machine_is_reinstalled_once(hosts, clusterctl, tmp_path):
-    with running_boot_network(tmp_path) as network, running_rack(tmp_path, hosts, 1) as rack:
+@pytest.mark.parametrize("firmware", ["bios", "uefi"])
+def test_a_virtual_machine_is_reinstalled_once(hosts, clusterctl, tmp_path, firmware):
+    boot_network = running_boot_network(tmp_path, uefi=firmware == "uefi")
+    with boot_network as network, running_rack(tmp_path, hosts, 1) as rack:
         (network.www / "el 9").mkdir()
         (network.www / "el 9/install.ipxe").write_text(INSTALLER)
         (network.www / "el 9/kernel").write_text("a kernel")
@@ -27,7 +31,7 @@ def test_a_virtual_machine_is_reinstalled_once(hosts, clusterctl, tmp_path):
         )
         tcpdump = shlex.join([*network.inside, require("tcpdump")])
         hosts.program("tcpdump", f'exec {tcpdump} "$@" 2>$HOME/tcpdump')
-        capture = clusterctl.start("dhcp", "capture", "n1", "--count", "2", "--duration", "3m")
+        capture = clusterctl.start("dhcp", "capture", "n1", "--count", "2", "--duration", "10m")
         listening = hosts.folder(SERVER) / "tcpdump"
         wait_until(lambda: listening.exists() and "listening" in listening.read_text(), "tcpdump")
         started = []
@@ -36,13 +40,13 @@ def test_a_virtual_machine_is_reinstalled_once(hosts, clusterctl, tmp_path):
         )
 
         command = clusterctl.start("provision", "reinstall", "n1", "--wait", "-y", "-o", "json")
-        assert wait_until(lambda: started, "the reset")[0].wait(150) == 0
+        assert wait_until(lambda: started, "the reset")[0].wait(240) == 0
         assert f'/nodes/{script.name} HTTP/1.1" 200' in network.http_log.read_text()
         assert '/el%209/kernel?for=n1 HTTP/1.1" 200' in network.http_log.read_text()
 
         # Even a machine that always tries the network first now gets to its disk.
         wait_until(lambda: "sanboot" in script.read_text(), "the disarming")
-        assert network.start_machine(network_first=True).wait(150) == BOOTED_FROM_DISK
+        assert network.passes_over_the_network()
         assert network.http_log.read_text().count("install.ipxe") == 1
         assert network.http_log.read_text().count(script.name) == 2
         assert command.poll() is None
