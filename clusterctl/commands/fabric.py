@@ -145,7 +145,11 @@ def _survey(
     diagnostics = Diagnostics(host.script, host.name, cabling)
     identities = {node: _identity(ctx, node) for node in nodes}
     links = diagnostics.links()
-    return diagnostics, links, diagnostics.connections(links, identities)
+
+    def is_machine(name: str) -> bool:
+        return ctx.machines.knows(name.partition(".")[0])
+
+    return diagnostics, links, diagnostics.connections(links, identities, is_machine)
 
 
 def _identity(ctx: Context, node: str) -> Identity:

@@ -61,11 +61,16 @@ class Diagnostics:
         return links
 
     def connections(
-        self, links: Links, identities: Mapping[str, Identity]
+        self, links: Links, identities: Mapping[str, Identity], is_machine: Callable[[str], bool]
     ) -> dict[str, list[Connection]]:
         known, found = self._cabling.known(), {}
         for node, (guids, host_names) in identities.items():
-            before = known.get(node, {})
+            # An adapter that carries a machine's name is that one's, wherever it was before.
+            before = {
+                guid: place
+                for guid, place in known.get(node, {}).items()
+                if not (guid in links.adapters and is_machine(links.adapters[guid].host_name))
+            }
             seen = links.of([*guids, *before], host_names)
             found[node] = [Connection(p.guid, p, p.peer and links.ports.get(p.peer)) for p in seen]
             for guid, place in before.items():

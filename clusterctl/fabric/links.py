@@ -35,6 +35,10 @@ class Port(NamedTuple):
         return self.width * self.speed
 
     @property
+    def host_name(self) -> str:
+        return self.name.partition(" ")[0].lower()
+
+    @property
     def label(self) -> str:
         return f"{self.name}[{self.number}]"
 
@@ -70,7 +74,7 @@ class Links:
         self._by_host = defaultdict(list)
         rates = defaultdict[str, Counter[float]](Counter)
         for port in self.adapters.values():
-            self._by_host[port.name.partition(" ")[0].lower()].append(port)
+            self._by_host[port.host_name].append(port)
             if port.peer and port.state == "Active":
                 rates[port.peer[0]][port.rate] += 1
         self._usual = {switch: _usual(counts) for switch, counts in rates.items()}

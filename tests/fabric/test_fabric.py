@@ -1,5 +1,7 @@
 import pytest
 
+from clusterctl.fabric.cabling import Cabling
+from clusterctl.fabric.diagnostics import Diagnostics, Identity
 from clusterctl.fabric.links import Links
 from tests.lab.ibsim import NAMELESS_MAC, running_fabric
 from tests.lab.programs import wait_until
@@ -44,6 +46,18 @@ def line(number, link):
         f'0x{number:016x} "   n{number} mlx5_0"  {number}  1[  ] ==( {link})==>'
         f'  0x{99:016x}  9  {number}[  ] "leaf" ( )\n'
     )
+
+
+def test_an_adapter_that_moved_no_longer_speaks_for_its_old_node(tmp_path):
+    diagnostics = Diagnostics(None, "host", Cabling(tmp_path / "cabling", "test"))
+
+    def of_n1(name):
+        text = line(1, "4X  53.125 Gbps Active/  LinkUp").replace("n1 mlx5_0", name)
+        text += line(99, "Down/ Polling").replace("n99 mlx5_0", "leaf")
+        identities = {"n1": Identity([], ["n1"])}
+        return diagnostics.connections(Links(text), identities, {"n1", "n2"}.__contains__)["n1"]
+
+    assert [len(of_n1(name)) for name in ("n1 mlx5_0", "ConnectX6", "n2 mlx5_0")] == [1, 1, 0]
 
 
 def test_only_an_active_link_at_the_usual_rate_is_sound():
