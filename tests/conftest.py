@@ -97,7 +97,7 @@ def cluster(home, tmp_path, request):
     """
     slurm = request.node.get_closest_marker("simulated_slurm") is not None
     (tmp_path / "demo").mkdir()
-    with closing(Cluster(tmp_path / "demo", 16, slurm=slurm)) as running:
+    with closing(Cluster(tmp_path / "demo", 16, slurm=slurm, boot=False)) as running:
         yield running
 
 

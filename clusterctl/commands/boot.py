@@ -172,7 +172,11 @@ def _status(ctx: Context, server: "BootServer", nodes: str | None) -> Report:
     if not (selected := ctx.select_if_given(nodes)):
         armed = server.armed(ctx.machines.inventory.nodes)
         rows = [{"node": node, **details(server, node, own)} for node, own in armed.items()]
-        return Report(rows, ("node", *_COLUMNS), summary="" if rows else "No node is armed.")
+        strays = server.armed_entries() - {slot.name for own in armed.values() for slot in own}
+        summary = "" if rows else "No node is armed."
+        if strays:
+            summary = f"Armed, for no machine of the inventory: {', '.join(sorted(strays))}"
+        return Report(rows, ("node", *_COLUMNS), summary=summary)
     slots = server.read()
 
     def outcome(node: str) -> Outcome:

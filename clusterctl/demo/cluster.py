@@ -11,6 +11,7 @@ from typing import Any
 from clusterctl import storage
 from clusterctl.demo import keys
 from clusterctl.demo.bmc.ipmi import IpmiServer
+from clusterctl.demo.boot_host import BootHost
 from clusterctl.demo.machines import Listener, make_machines
 from clusterctl.demo.node_controls import NodeControls
 from clusterctl.demo.redfish import BmcServer
@@ -22,7 +23,9 @@ _PASSWORD_VARIABLE = "DEMO_BMC_PASSWORD"
 
 
 class Cluster:
-    def __init__(self, directory: Path, count: int, *, slurm: bool = True) -> None:
+    def __init__(
+        self, directory: Path, count: int, *, slurm: bool = True, boot: bool = True
+    ) -> None:
         self.directory = directory
         self.machines = make_machines(count)
         self.password = secrets.token_urlsafe(12)
@@ -34,6 +37,8 @@ class Cluster:
             stack.enter_context(closing(NodeControls(directory, self.machines)))
             self.slurm = SlurmHost(directory, self.machines) if slurm else None
             roles = [stack.enter_context(closing(self.slurm)).machine] if self.slurm else []
+            self._boot = BootHost(directory, self.machines) if boot else None
+            roles += [self._boot.machine] if self._boot else []
             ssh = Listener({m.address: m for m in (*self.machines, *roles)}, nodes.serve)
             self.ssh_port = stack.enter_context(closing(ssh)).port
             https = Listener({m.bmc_address: m for m in self.machines}, self.bmcs.serve)
@@ -68,10 +73,17 @@ class Cluster:
         key = f"{self._host_key.get_name()} {self._host_key.get_base64()}"
         site = self._site()
         documents = [("Site", site), ("NodeInventory", self._inventory())]
+        cluster: dict[str, Any] = {}
         if self.slurm:
             site.setdefault("hosts", {})["login"] = {"host": self.slurm.machine.address}
             slurm = {"role": "login", "organization": "demo", "defaultAccount": "physics"}
-            documents.append(("Cluster", {"site": "demo", "slurm": slurm}))
+            cluster["slurm"] = slurm
+        if self._boot:
+            site.setdefault("hosts", {})["boot"] = {"host": self._boot.machine.address}
+            site["services"] = self._boot.services()
+            cluster["bootPaths"] = [{"nodes": "@all", "path": "el9.ipxe"}]
+        if cluster:
+            documents.append(("Cluster", {"site": "demo", **cluster}))
         for name, text, mode in (
             ("site/demo.yaml", "---\n".join(_document(*each) for each in documents), 0o600),
             ("site/known_hosts", f"[127.80.*]:{self.ssh_port} {key}\n", 0o600),

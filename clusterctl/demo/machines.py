@@ -28,6 +28,7 @@ class Machine:
     """It has power and answers nothing, until it is restarted."""
     boot_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     booted: float = field(default_factory=lambda: time.time() - 41 * 86400 - 11220)
+    installed: float = field(default_factory=lambda: time.time() - 400 * 86400)
     boot_target: str | None = None
     """The BMC's boot override, as Redfish spells it."""
     boot_persistent: bool = False
@@ -37,6 +38,9 @@ class Machine:
     sessions: set[socket.socket] = field(default_factory=set)
     programs: str = ""
     """A directory of further programs that its shell finds."""
+    runs_for_real: Callable[[str], bool] = lambda _: False
+    """Which commands get the workstation's own programs."""
+    on_network_boot: Callable[["Machine"], None] = lambda _: None
 
     @property
     def answers(self) -> bool:
@@ -52,6 +56,8 @@ class Machine:
         if not self.powered:
             self.boot_id, self.booted = str(uuid.uuid4()), time.time()
             self.booted_from.append(self.boot_target or "Hdd")
+            if self.boot_target == "Pxe":
+                self.on_network_boot(self)
             if not self.boot_persistent:
                 self.boot_target = None
             self.powered = True

@@ -20,6 +20,10 @@ sh() {
         case $script in *clusterctl-step*) rollout_step "$@" ;; *) eval "$script" ;; esac
     )
 }
+# What a reinstall asks, to tell a new installation from the old one.
+date() { printf "%(${1:-+%c})T\n" -1 | tr -d +; }
+findmnt() { echo "xfs /dev/sda2"; }
+stat() { [ "${2-}" = %W ] && echo "$INSTALLED" || command_not_found_handle stat; }
 reboot() { simulated "$NODE" reboot; }
 # A simulated node has no files, so a rollout's claims and steps are notes in the simulation.
 is_claim() { [[ $2 == */clusterctl-rollout-* ]] || command_not_found_handle "$1"; }

@@ -55,10 +55,14 @@ class NodeServer:
             "KERNEL": machine.kernel,
             "UPTIME": str(int(time.time() - machine.booted)),
             "BOOT_ID": machine.boot_id,
+            "INSTALLED": str(int(machine.installed)),
             "COMMAND": os.fsdecode(command),
         }
+        script = _NODE_SHELL.read_text()
+        if machine.runs_for_real(environment["COMMAND"]):
+            script, environment = environment["COMMAND"], {"PATH": os.defpath}
         with subprocess.Popen(
-            [shutil.which("bash") or "bash", "--norc", "-c", _NODE_SHELL.read_text(), "sh"],
+            [shutil.which("bash") or "bash", "--norc", "-c", script, "sh"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -7,7 +7,7 @@ from clusterctl.errors import ConfigError, TargetError
 from clusterctl.ssh.client import Ssh
 from clusterctl.ssh.command import Completed
 
-_LOG = """
+LOG = """
 [ -r "$1" ] || { echo "$1 is missing or cannot be read" >&2; exit 1; }
 if [ "$3" = all ]; then tail -n "$2" -- "$1"
 else LC_ALL=C grep -aiwF -f - -- "$1" | tail -n "$2"; fi
@@ -40,7 +40,7 @@ class ServiceHost:
         if not path:
             raise ConfigError(f"services.{self.service}.logPath is not set")
         which = "all" if words is None else "some"
-        answer = self.script(_LOG, path, str(count), which, stdin=as_lines(words or ()))
+        answer = self.script(LOG, path, str(count), which, stdin=as_lines(words or ()))
         return answer.checked(f"services.{self.service}.logPath on {self.name}").splitlines()
 
 

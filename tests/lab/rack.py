@@ -44,9 +44,8 @@ class Rack:
             self.runs(machine.name, "untouched")
         self.known_hosts.write_text("".join(lines))
         hosts.program("findmnt", 'cut -d, -f1 "$HOME/system"')
-        hosts.program(
-            "cut", '[ "$3" != /proc/uptime ] || set -- -d, -f2 "$HOME/system"\n/bin/cut "$@"'
-        )
+        uptime = 'echo "$(cut -d, -f2 "$HOME/system").25 0.50"'
+        hosts.program("cat", f'if [ "$1" = /proc/uptime ]; then {uptime}; else /bin/cat "$@"; fi')
         birth = 'echo $(($(date +%s) - 1 - $(cut -d, -f3 "$HOME/system")))'
         hosts.program("stat", f'if [ "$2" = %W ]; then {birth}; else exec /bin/stat "$@"; fi')
 

@@ -61,6 +61,14 @@ def test_set_status_and_unset(pxesrv, clusterctl, hosts):
     assert links(pxesrv) == {}
 
 
+def test_status_names_links_of_machines_that_the_inventory_lacks(pxesrv, clusterctl):
+    for name in ("10.0.2.1", "10.0.9.9.static", "10.0.9.8.saved", "default"):
+        (pxesrv / name).symlink_to("boot/el9.ipxe")
+    result = clusterctl("boot", "status", "-o", "name")
+    assert result.out == "n1\n"
+    assert result.err == "Armed, for no machine of the inventory: 10.0.9.9.static\n"
+
+
 def test_one_gap_stops_everything_and_all_are_named(pxesrv, clusterctl):
     result = clusterctl("boot", "set", "n[1-5]", "-y")
     assert result.code == 2

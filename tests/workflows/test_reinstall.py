@@ -229,7 +229,9 @@ def test_a_killed_rollout_resumes_without_a_second_reset(rack, clusterctl):
     ],
 )
 def test_only_a_disk_made_between_the_reset_and_this_boot_is_new(root, uptime, made, kind):
-    answer = f"motd\nclusterctl-up {uptime} 10000\nclusterctl-root {root}\nclusterctl-made {made}\n"
+    answer = "\nclusterctl-".join(
+        ["motd", f"up {uptime}.3 7.1 10000", f"root {root}", f"made {made}"]
+    )
     assert judge(answer, 900, None).kind == kind
 
 
@@ -288,7 +290,7 @@ def test_a_reset_that_did_nothing_is_not_waited_for(rack, clusterctl):
 
 
 def test_a_silent_node_that_never_used_its_link_is_not_called_installing(rack, clusterctl):
-    rack.hosts.program("cut", "exit 1")
+    rack.hosts.program("date", "exit 1")
     result = clusterctl(*REINSTALL, "n1", "--wait", "--set", "services.reinstall.timeout=1ms")
     assert (result.by_node(), result.by_node("stage")) == ({"n1": "timeout"}, {"n1": "disarmed"})
     assert clusterctl("provision", "status", "-o", "json").by_node("stage") == {"n1": "disarmed"}

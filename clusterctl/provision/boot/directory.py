@@ -14,7 +14,7 @@ MARK = "# clusterctl: "
 """Starts the line by which a script says that it is ours, and what it boots."""
 
 # Prints pairs that describe the directory, four NULs, a verdict on each path, and each real path.
-_SURVEY = r"""
+SURVEY = r"""
 cd -- "$1" || exit
 [ -z "$3" ] || [ -w . ] || { echo "$(id -un) may not write to $1" >&2; exit 1; }
 paths=$(cat)
@@ -36,7 +36,7 @@ printf '%s\n' "$paths" | xargs -d '\n' realpath -mz --
 # Everything is unpacked beside its place and then renamed, so nobody reads half a script. The
 # archive's last member shows that all of it arrived. The lock keeps a disarm from overtaking an
 # arm whose client is gone.
-_CHANGE = r"""
+CHANGE = r"""
 set -e
 cd -- "$1"
 exec 9<.
@@ -86,7 +86,7 @@ class Directory:
     def survey(self, paths: Sequence[str] = (), *, for_change: bool = False) -> Survey:
         """What the directory holds, and whether `paths` could be booted."""
         arguments = (self.path, self._mark, "w" * for_change)
-        answer = self.host.script(_SURVEY, *arguments, stdin=as_lines(paths))
+        answer = self.host.script(SURVEY, *arguments, stdin=as_lines(paths))
         listing, _, checks = answer.checked(self._what).rpartition("\0" * 4)
         facts = checks.split("\0")
         pairs = zip(paths, facts, facts[len(paths) :], strict=False)
@@ -100,7 +100,7 @@ class Directory:
     ) -> None:
         """Give each name its content. Those in `save` are copied to NAME.saved first."""
         archive = _archive(contents, save)
-        self.host.script(_CHANGE, self.path, stdin=archive, sending=sending).checked(self._what)
+        self.host.script(CHANGE, self.path, stdin=archive, sending=sending).checked(self._what)
 
     @property
     def _what(self) -> str:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from clusterctl.provision.boot.server import BootServer
 from clusterctl.provision.service_host import as_lines
 
-_END = '[ -r "$1" ] && stat -Lc "%i %s" -- "$1"'
-_WORDS = """
+END = '[ -r "$1" ] && stat -Lc "%i %s" -- "$1"'
+WORDS = """
 { tail -c "+$2" -- "$1" | LC_ALL=C grep -aiwobF -f /dev/fd/3; } 3<<WORDS
 $(cat)
 WORDS
@@ -26,7 +26,7 @@ def end_of_log(server: BootServer) -> Mark | None:
     """None if there is no log to read."""
     if not server.layout.log_path:
         return None
-    answer = server.host.script(_END, server.layout.log_path)
+    answer = server.host.script(END, server.layout.log_path)
     return None if answer.exit_code else Mark(*map(int, answer.stdout.split()[-2:]))
 
 
@@ -40,7 +40,7 @@ def fetched_since(server: BootServer, marks: Mapping[str, Mark]) -> set[str]:
     }
     nodes = {w.lower(): n for n in marks for w in server.layout.log_words(server.names(n))}
     start, path = min(offsets.values()), server.layout.log_path
-    answer = server.host.script(_WORDS, path, str(start + 1), stdin=as_lines(nodes))
+    answer = server.host.script(WORDS, path, str(start + 1), stdin=as_lines(nodes))
     hits = (line.partition(":") for line in answer.checked(path).lower().splitlines())
     return {
         nodes[word]

@@ -29,6 +29,8 @@ class Layout(ABC):
     roots: tuple[str, ...]
     """A boot path must lie below one of these."""
     log_path: str
+    entry_name: str
+    """A regular expression for the start of any node's entry."""
     has_scripts = False
     disarmed: Content = None
 
@@ -55,6 +57,7 @@ class Layout(ABC):
 
 class PxesrvLinks(Layout):
     service = "pxesrv"
+    entry_name = r"([0-9]+\.){3}[0-9]+|[0-9a-f]*:[0-9a-f]*:"
 
     def __init__(self, settings: Pxesrv) -> None:
         self.role, self.log_path = settings.role, settings.log_path
@@ -82,6 +85,7 @@ class PxesrvLinks(Layout):
 
 class GrubLinks(Layout):
     service = "tftp"
+    entry_name = r"grub\.cfg-[0-9A-F]{8}"
 
     def __init__(self, settings: Tftp) -> None:
         self.role, self.log_path = settings.role, settings.log_path
@@ -101,6 +105,7 @@ class GrubLinks(Layout):
 
 class IpxeScripts(Layout):
     service = "http"
+    entry_name = r"([0-9a-f]{2}-){5}[0-9a-f]{2}\.ipxe"
     has_scripts = True
     disarmed = _FROM_DISK
 

@@ -1,6 +1,7 @@
 """Arms and disarms nodes on the boot server."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from clusterctl.provision.boot.layouts import Layout
 from clusterctl.provision.boot.rules import Choice
 from clusterctl.provision.service_host import ServiceHost
 
-_LIST = r"""cd -- "$1" && find -L . -name '.?*' -prune -o -type f -printf '%P\0'; [ -d "$1" ]"""
+LIST = r"""cd -- "$1" && find -L . -name '.?*' -prune -o -type f -printf '%P\0'; [ -d "$1" ]"""
 
 
 class Slot(NamedTuple):
@@ -59,10 +60,19 @@ class BootServer:
                 found[node] = slots(node)
         return {node: own for node, own in found.items() if own}
 
+    def armed_entries(self) -> set[str]:
+        """Every entry that makes some machine boot something, whoever that is."""
+        return {
+            name
+            for name, entry in self._directory.survey().entries.items()
+            if re.match(self.layout.entry_name, name) and not re.search(r"\.saved(\.~|$)", name)
+            if self.layout.boots(name, entry)
+        }
+
     def scripts(self) -> list[str]:
         """The files that a node could be given."""
         top = self.layout.scripts
-        found = self.host.script(_LIST, top).checked(f"{top} on {self.host.name}").split("\0")
+        found = self.host.script(LIST, top).checked(f"{top} on {self.host.name}").split("\0")
         paths = (posixpath.join(top, name) for name in found if name)
         entries = self._directory.survey().entries
         ours = {name for name, entry in entries.items() if entry.kind in ("link", "script")}

@@ -15,7 +15,7 @@ from clusterctl.provision.dhcp.declaration import Declaration, DhcpError, Entry,
 from clusterctl.provision.service_host import ServiceHost, as_lines
 
 # Prints what was asked for, a file's path and its content, each followed by a NUL.
-_READ = r"""
+READ = r"""
 show() {
     [ -f "$2" ] && [ -r "$2" ] || { echo "$2 is missing or cannot be read" >&2; exit 1; }
     printf '%s\0%s\0' "$1" "$2"; tr -d '\0' <"$2" || exit; printf '\0'
@@ -83,7 +83,7 @@ class DhcpServer:
     def _fetch(self, paths: Sequence[str]) -> None:
         if not (missing := [path for path in dict.fromkeys(paths) if path not in self._fetched]):
             return
-        answer = self.host.script(_READ, stdin=as_lines(missing))
+        answer = self.host.script(READ, stdin=as_lines(missing))
         fields = iter(answer.checked(f"the DHCP configuration on {self.host.name}").split("\0"))
         self._fetched |= {path: {} for path in missing}
         for asked, path, text in zip(fields, fields, fields, strict=False):

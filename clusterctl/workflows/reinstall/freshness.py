@@ -18,8 +18,8 @@ from clusterctl.workflows.reinstall.records import Record
 
 _LOOK = """
 export SECONDS_SINCE_RESET=$1; shift
-echo "clusterctl-up $(cut -d. -f1 /proc/uptime) $(date +%s)"
-echo "clusterctl-root $(findmnt -rno FSTYPE,SOURCE / | tail -n 1)"
+echo "clusterctl-up $(cat /proc/uptime) $(date +%s)"
+echo "clusterctl-root $(findmnt -d backward -frno FSTYPE,SOURCE /)"
 echo clusterctl-made $(stat -c %W / /etc /usr)
 [ $# -eq 0 ] || exec "$@" >/dev/null
 """
@@ -42,7 +42,7 @@ class Sighting(NamedTuple):
 def judge(answer: str, elapsed: float, check_passed: bool | None) -> Sighting:
     """Ages are taken on the node's own clock, so that it need not agree with ours."""
     facts = dict(re.findall(r"(?m)^clusterctl-(\w+) ?(.*)$", answer))
-    if not (times := re.fullmatch(r"([0-9]+) ([0-9]+)", facts.get("up", ""))):
+    if not (times := re.fullmatch(r"([0-9]+)\.[0-9. ]* ([0-9]+)", facts.get("up", ""))):
         return Sighting("nothing", "it answers, and does not tell its uptime")
     uptime, now = map(int, times.groups())
     if uptime > elapsed + _SLACK_SECONDS:
