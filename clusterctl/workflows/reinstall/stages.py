@@ -13,6 +13,7 @@ from clusterctl.provision import node_secrets
 from clusterctl.provision.boot.fetches import Mark, end_of_log, fetched_since
 from clusterctl.provision.cinc import Solo
 from clusterctl.runs.fanout import Attempt
+from clusterctl.ssh.known_hosts import HostKey
 from clusterctl.workflows.reinstall.arming import Arming
 from clusterctl.workflows.reinstall.freshness import Inspector, Sighting
 from clusterctl.workflows.reinstall.records import Record, Records, Stage
@@ -39,6 +40,8 @@ class Stages:
         self._earlier: dict[str, Record | None] = {}
         self._disarm = Together(self.arming.disarm)
         self._has_fetched = Together(self._fetched)
+        self._new_keys: dict[str, Sequence[HostKey]] = {}
+        self._trust = Together(self._record_keys)
 
     def resolve(self, nodes: Sequence[str], *, configures: bool) -> None:
         """Refuse now whatever could only fail once a disk is wiped."""
@@ -106,7 +109,8 @@ class Stages:
             attempt.pause(pause)
         self._disarm_finally(node)
         if seen.keys:
-            self._host_keys.record({self._inspector.destination(node): seen.keys})
+            self._new_keys[node] = seen.keys
+            self._trust(node)
         self.records.put(node, replace(record, stage=Stage.INSTALLED))
 
     def _is_back_as_it_was(self, record: Record, seen: Sighting) -> bool:
@@ -133,6 +137,10 @@ class Stages:
     def _withdrawn(self, node: str) -> None:
         if (record := self.records.get(node)) and record.stage.is_open:
             self.records.put(node, replace(record, stage=Stage.DISARMED))
+
+    def _record_keys(self, nodes: Sequence[str]) -> None:
+        """Each call rewrites the whole file."""
+        self._host_keys.record({self._inspector.destination(n): self._new_keys[n] for n in nodes})
 
     def _fetched(self, nodes: Sequence[str]) -> set[str]:
         marks = {node: mark for node in nodes if (mark := self._record(node).mark)}
