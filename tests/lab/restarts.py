@@ -39,6 +39,10 @@ class Restarts:
         for claim in self.claims.iterdir():
             claim.unlink()
 
+    def restart(self, address):
+        with self._log.open("a") as log:
+            print(address, file=log)
+
     def addresses(self):
         """One entry for each restart."""
         return sorted(self._log.read_text().split())

@@ -2,11 +2,13 @@
 
 import re
 import signal
+from contextlib import closing
 
 import pytest
 
 from tests.harness import finish
 from tests.lab.programs import wait_until
+from tests.lab.relay import Relay
 from tests.lab.restarts import Restarts
 from tests.lab.sshd import ADDRESSES, running_sshd
 
@@ -133,16 +135,51 @@ def test_a_reboot_that_may_have_been_sent_is_never_sent_again(clusterctl, restar
 
 
 def test_an_expired_login_is_resumed_once_it_is_back(clusterctl, servers, log, tmp_path):
-    authorized = servers[0].directory / "id_ed25519.pub"
-    script = f"this-host >>{log}; [ -e {tmp_path}/once ] || mv {authorized} {tmp_path}/once"
-    options = ("-n", "n[1-3]", "--patience", "1s")
+    authorized, aside = servers[0].directory / "id_ed25519.pub", tmp_path / "aside"
+    script = f"this-host >>{log}; until [ -e {tmp_path}/go ]; do sleep 0.05; done"
+    options = ("-n", "n[1-2]", "--patience", "1s", "--drain-ahead", "0")
+    # A kept connection would outlive the login.
+    options += ("--set", "ssh.keepConnections=0s")
+    process = clusterctl.start("rollout", "exec", *GO, *options, "--", "sh", "-c", script)
+    wait_until(log.read_text, "the command")
+    authorized.rename(aside)
     try:
-        result = clusterctl("rollout", "exec", *GO, *options, "--", "sh", "-c", script)
+        result = finish(process)
+        still_expired = clusterctl("rollout", "resume", only_id(clusterctl), "-y", "-o", "json")
     finally:
-        authorized.write_bytes((tmp_path / "once").read_bytes())
-    assert result.code in (1, 3)
+        aside.rename(authorized)
+        (tmp_path / "go").touch()
+    assert result.by_node() == still_expired.by_node() == {"n1": "unknown", "n2": "skipped"}
+    assert "contact was lost" in result.by_node("error")["n1"]
     assert clusterctl("rollout", "resume", only_id(clusterctl), "-y").code == 0
-    assert log.read_text().split() == list(NODES.values())[:3]
+    assert log.read_text().split() == list(NODES.values())[:2]
+
+
+def test_an_upgrade_that_ends_the_session_is_still_seen_through(clusterctl, log):
+    # Its grandparent is the shell that watches it, unless that has ended already.
+    watcher = "read -r _ _ _ pid _ </proc/$PPID/stat; grep -q clusterctl-step /proc/$pid/cmdline"
+    script = f"this-host >>{log}; {watcher} && kill $pid; sleep 1"
+    result = clusterctl("rollout", "exec", "-n", "n1", *GO, "--", "sh", "-c", script)
+    assert (result.by_node(), log.read_text().split()) == ({"n1": "ok"}, [NODES["n1"]])
+
+
+@pytest.mark.parametrize("transport", ["paramiko", "openssh"])
+def test_a_kept_connection_that_a_reboot_silences_is_replaced(
+    clusterctl, servers, restarts, tmp_path, transport
+):
+    sshd, known = servers[0], tmp_path / "known_hosts"
+    known.write_text(f"[127.*]:* {sshd.host_key}\n")
+    with closing(Relay((NODES["n1"], sshd.port))) as relay:
+        ssh = {"knownHostsFile": str(known), "port": relay.port, "transport": transport}
+        clusterctl.site([{"nodes": "n1", "address": NODES["n1"]}], ssh=sshd.settings() | ssh)
+        options = ("--reboot-command", f"touch {tmp_path}/sent", "--check", "true")
+        process = clusterctl.start("rollout", "reboot", "-n", "n1", *GO, *options)
+        wait_until((tmp_path / "sent").exists, "the reboot")
+        wait_until(lambda: "idle" in clusterctl("connections", "list").out, "a pause")
+        relay.freeze()
+        restarts.restart(NODES["n1"])
+        assert finish(process, seconds=300).by_node() == {"n1": "ok"}
+        assert relay.accepted > 1
 
 
 def test_another_administrators_rollout_keeps_its_node(clusterctl, log, tmp_path):
