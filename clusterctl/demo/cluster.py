@@ -20,6 +20,9 @@ from clusterctl.demo.sshd import NodeServer
 from clusterctl.output.yaml_text import yaml_text
 
 _PASSWORD_VARIABLE = "DEMO_BMC_PASSWORD"
+# The workstation may be a login node, where these would reach the real cluster.
+_REAL_CLIENTS = "sbatch scancel squeue sacct sinfo qsub qdel qstat qacct qconf pbsnodes kubectl"
+_STAND_IN = '#!/bin/sh\necho "the demo runs jobs with --scheduler local only" >&2\nexit 1\n'
 
 
 class Cluster:
@@ -89,6 +92,7 @@ class Cluster:
             ("site/known_hosts", f"[127.80.*]:{self.ssh_port} {key}\n", 0o600),
             ("site/ssh_config", self._ssh_config(), 0o600),
             ("bin/clusterctl", f'#!/bin/sh\nexec {_PYTHON} -m clusterctl "$@"\n', 0o700),
+            *((f"bin/{name}", _STAND_IN, 0o700) for name in _REAL_CLIENTS.split()),
         ):
             path = self.directory / name
             storage.private_dir(path.parent)
@@ -110,6 +114,7 @@ class Cluster:
                 "connectBy": "address",
                 "port": self.ssh_port,
             },
+            "jobs": {"defaults": {"scheduler": "local"}},
             "safety": {"powerOnStagger": "200ms"},
             "bmc": {
                 "credential": "bmc",

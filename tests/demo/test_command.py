@@ -16,6 +16,21 @@ def test_the_demo_sees_no_real_site(clusterctl):
     assert result.out == "exe[0001-0005]\n"
 
 
+def test_the_demo_submits_nothing_to_the_workstations_scheduler(clusterctl, tmp_path):
+    (programs := tmp_path / "bin").mkdir()
+    for name in ("sbatch", "kubectl"):
+        (programs / name).write_text(f"#!/bin/sh\ntouch {tmp_path}/reached\n")
+        (programs / name).chmod(0o755)
+    script = """clusterctl job run -- echo here
+    clusterctl job submit --scheduler slurm -- true
+    clusterctl job submit --scheduler kubernetes --image alpine -- true"""
+    path = f"{programs}:{clusterctl.environment['PATH']}"
+    result = clusterctl("demo", "--nodes", "4", "--", "sh", "-c", script, env={"PATH": path})
+    assert result.out.startswith("here\n")
+    assert (result.out + result.err).count("local only") == 2
+    assert not (tmp_path / "reached").exists()
+
+
 def test_a_node_that_is_powered_off_stops_answering(demo):
     assert demo("exec", "-n", "exe1", "--", "true").code == 0
     demo("bmc", "power", "off", "-n", "exe1", "-y")
