@@ -15,6 +15,11 @@ _MODULE_FILES = (
     "/etc/profile.d/modules.sh /etc/profile.d/lmod.sh /etc/profile.d/z00_lmod.sh"
     ' "${MODULESHOME-/usr/share/Modules}/init/sh"'
 )
+# bash would pass on a value of its own, or none.
+_SHELLS_OWN = re.compile(
+    r"E?UID|PPID|GROUPS|S?RANDOM|LINENO|HISTCMD|FUNCNAME|DIRSTACK|EPOCH(SECONDS|REALTIME)|_"
+    r"|SHELLOPTS|BASH(OPTS|PID|_VERSINFO)"
+)
 _HAS_MODULE = "command -v module >/dev/null"
 
 
@@ -63,6 +68,8 @@ def preparation(job: Job, own: ScriptSettings, start: str) -> Iterator[str]:
     if own.unset_vars:
         yield f"unset {' '.join(map(quoted, own.unset_vars))}"
     for name, text in settings.env_vars.items():
+        if _SHELLS_OWN.fullmatch(name):
+            raise UsageError(f"the shell sets {name} itself; write: -- env {name}=VALUE COMMAND")
         yield f"export {name}={quoted(text)}"
     # An empty element of a PATH would stand for the current directory.
     for name, text in settings.env_prepend.items():

@@ -182,6 +182,7 @@ def test_the_project_file_is_not_a_document_for_config(project):
         ("--name a\n", "--name must be"),
         ("--module a\nb", "--module must be one line"),
         ("-e A-B=1", '"A-B" is not a variable name'),
+        ("--scheduler slurm -e UID=7", "write: -- env UID=VALUE"),
         ("-e NOT_SET", "the variable is not set here"),
         ("--scheduler sge --image alpine", "--image means nothing to the scheduler sge"),
         ("--image alpine --queue q", "--queue means nothing to the scheduler kubernetes"),
