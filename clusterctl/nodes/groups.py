@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
-from clusterctl.errors import suggestion
+from clusterctl.errors import Unreachable, suggestion
 from clusterctl.nodes.inventory import Inventory
 from clusterctl.nodeset import NodeSetError, natural_order
 
@@ -89,7 +89,7 @@ class Groups:
             return self._everything(near or self._settings.default_source)
         source, colon, group = reference.partition(":")
         if not colon:
-            return self._search(reference, near)
+            return self._all(near) if reference == "all" else self._search(reference, near)
         if group == EVERY:
             return self._everything(source)
         members = self.source(source).members(group)
@@ -111,6 +111,13 @@ class Groups:
             f"@{name}:{group}" if isinstance(members, str) else " ".join(members)
             for group, members in every.items()
         )
+
+    def _all(self, near: str) -> tuple[str, str | Sequence[str]]:
+        try:
+            return self._search("all", near)
+        except Unreachable as error:
+            hint = "It may have a group @all. The whole inventory is also: -n '*'"
+            raise Unreachable(f"{error}\n{hint}") from None
 
     def _search(self, group: str, near: str) -> tuple[str, str | Sequence[str]]:
         preferred = list(dict.fromkeys(filter(None, (near, self._settings.default_source))))

@@ -60,7 +60,8 @@ class Route(msgspec.Struct, frozen=True):
         return self.options.get(name, [""])[0]
 
     def enabled(self, name: str) -> bool:
-        return self.option(name) not in _OFF
+        # `ProxyCommand false` names a program, and is how people bar a host.
+        return self.option(name) not in (("", "none") if name == "proxycommand" else _OFF)
 
     @property
     def user(self) -> str:

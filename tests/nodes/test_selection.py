@@ -229,6 +229,14 @@ def test_a_source_that_fails_or_prints_nothing_is_an_error(cli, nodedb, group, m
     assert message in cli.refusal("node", "select", f"exe1,@db:{group}")
 
 
+def test_all_says_how_to_do_without_a_source_that_is_down(cli, nodedb):
+    nodedb()
+    down = ("--set", "hosts.server.options.ProxyCommand=false")
+    result = cli("node", "select", "@all", *down)
+    assert (result.code, "-n '*'" in result.err) == (3, True)
+    assert cli.selected("*", *down) == "exe[0001-0004],gpu[1-2]"
+
+
 def test_a_group_is_substituted_as_a_whole_argument(cli, nodedb):
     calls = nodedb()
     cli.refusal("node", "select", "@db:$(id);'x")

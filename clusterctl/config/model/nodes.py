@@ -62,7 +62,7 @@ class GroupSource(Section, frozen=True):
 
 class Groups(Section, frozen=True):
     default_source: str = ""
-    """The source that `@group` tries first."""
+    """The source that `@group` tries first. The built-in `inventory` groups nodes by `class`."""
     sources: dict[str, Annotated[GroupSource, one_of("static", "attribute", "exec")]] = field(
         default_factory=dict
     )
