@@ -3,6 +3,7 @@
 import socket
 from contextlib import suppress
 
+from clusterctl.bmc.driver import Unavailable
 from clusterctl.bmc.shell import NOT_FOUND, Shell
 from clusterctl.errors import Unreachable, reason
 
@@ -29,9 +30,10 @@ def ipmi_from_here(host: str, port: int) -> None:
 
 def ipmi_from(shell: Shell, host: str, port: int) -> None:
     if port != 623:
-        raise Unreachable(f"ipmiping on {shell.where} can only ask port 623")
+        raise Unavailable(f"ipmiping on {shell.where} can only ask port 623")
     shell.connect()
     code, _ = shell.run(["ipmiping", "-c", "1", "-t", str(_TRIES), host], "", 30)
+    if code in NOT_FOUND:
+        raise Unavailable(f"ipmiping is not installed on {shell.where}")
     if code != 0:
-        missing = code in NOT_FOUND
-        raise Unreachable(f"ipmiping is not installed on {shell.where}" if missing else "no answer")
+        raise Unreachable("no answer")

@@ -37,7 +37,8 @@ def ping(ctx: Context, nodes: Nodes = None) -> Report:
                 ask(target, transport)
                 attempt.details[transport] = True
             except TargetError as error:
-                attempt.details[transport] = False
+                # A transport that could not be asked is not known to be down.
+                attempt.details[transport] = False if isinstance(error, Unreachable) else None
                 problems.append(f"{transport}: {error}")
         if len(problems) == len(target.order):
             raise Unreachable("; ".join(problems))

@@ -16,7 +16,7 @@ from clusterctl.bmc.shell import Shell, launch_here
 from clusterctl.demo.bmc.firmware import Quirk
 from tests.harness import PROGRAM
 from tests.lab import ipmi
-from tests.lab.programs import require, wait_until
+from tests.lab.programs import require, require_root, wait_until
 from tests.lab.sshd import running_sshd
 
 
@@ -128,6 +128,17 @@ def test_redfish_via_takes_one_connection(site, clusterctl, gateway):
     result = clusterctl("bmc", "power", "off", "@all", "-y", "-o", "json")
     assert list(result.by_node().values()) == ["unreachable"] + ["ok"] * 11
     assert logins(gateway) == 1
+
+
+def test_ping_via(site, clusterctl, gateway, tmp_path):
+    require("ipmiping")
+    require_root()
+    site.nodes[1]["bmcAddress"] = "127.72.0.200"
+    with ipmi.running_ipmi_sim(tmp_path / "ipmi_sim", port=623) as bmc:
+        site.nodes[0]["bmcAddress"] = bmc.addresses[0]
+        site.write(ipmi={"via": "mgmt", "port": 623}, bmc={"order": ["ipmi"]}, **through(gateway))
+        result = clusterctl("bmc", "ping", "exe[1-2]", "-o", "json")
+    assert result.by_node("ipmi") == {"exe0001": True, "exe0002": False}, result.out
 
 
 def test_a_via_host_that_is_down(site, clusterctl, gateway):

@@ -105,10 +105,10 @@ def _shout(listening):
 
 
 @contextmanager
-def running_ipmi_sim(directory, count=1, console=False):
+def running_ipmi_sim(directory, count=1, console=False, port=None):
     program = require("ipmi_sim")
     addresses = [f"127.72.0.{number + 1}" for number in range(count)]
-    port = _free_port(addresses[0])
+    port = port or _free_port(addresses[0])
     with ExitStack() as stack:
         for index, address in enumerate(addresses):
             state = directory / str(index)
