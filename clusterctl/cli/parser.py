@@ -90,7 +90,10 @@ def _bind(name: str, tokens: list[str], *, lacks_dashes: bool) -> inspect.BoundA
             hint = f"It {why}."
         else:
             hint = f"See: clusterctl {name} --help"
-        raise UsageError(f"{error}\n{hint}") from None
+        complaint = str(error)
+        if isinstance(error, UnusedCliTokensError):
+            complaint = f"unexpected: {' '.join(error.unused_tokens or ())}"
+        raise UsageError(f"{complaint}\n{hint}") from None
 
 
 def _signature_of(name: str) -> Callable[..., None]:

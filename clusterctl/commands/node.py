@@ -18,7 +18,8 @@ def list_nodes(ctx: Context, nodes: Nodes = None) -> Report:
     rows = [
         _row(ctx.machines, name) for name in in_inventory(ctx, ctx.select(nodes, default_all=True))
     ]
-    return Report(rows, ("node", "host", "bmc", "rack", "level", "address"))
+    hint = "" if rows else "There is no inventory. Start one with config init, or with import."
+    return Report(rows, ("node", "host", "bmc", "rack", "level", "address"), summary=hint)
 
 
 def in_inventory(ctx: Context, names: list[str]) -> list[str]:

@@ -18,6 +18,7 @@ def _stops(cluster: Cluster) -> Iterator[tuple[str, str, ExitCode]]:
     yield "Check the configuration", "config validate", ExitCode.OK
     yield "Find the rack that holds a node", f"node rack {first.name}", ExitCode.OK
     yield "One kernel is odd, and one node is dead", survey, ExitCode.UNREACHABLE
+    yield "Power, SSH and Slurm in one view", "status", ExitCode.UNREACHABLE
     yield "The dead node has power", f"bmc status -n {dead}", ExitCode.OK
     yield "Cycle it", f"bmc power cycle -n {dead} -y", ExitCode.OK
     yield "It is back", f"exec -n {dead} -- hostname", ExitCode.OK

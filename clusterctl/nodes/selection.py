@@ -11,6 +11,7 @@ from clusterctl.nodeset import NodeSetError
 
 _MAX_GROUP_DEPTH = 64
 _MAX_MASKS = 1_000
+_QUICK_TO_EXPAND = 100_000
 
 
 class Selector:
@@ -35,6 +36,7 @@ class Selector:
 
     def _evaluate(self, expression: str, trail: tuple[str, ...]) -> set[str]:
         result: set[str] = set()
+        self._refuse_large_union(expression, trail)
         for operator, operand in nodeset.bounded_terms(expression):
             try:
                 names = self._operand(operand, trail)
@@ -49,6 +51,17 @@ class Selector:
             if not (self._mistakes and operator == "&"):
                 nodeset.combine(result, operator, names)
         return result
+
+    def _refuse_large_union(self, expression: str, trail: tuple[str, ...]) -> None:
+        """Groups count towards the limit too, before a long range beside them is expanded."""
+        if (
+            written := nodeset.most_names(expression)
+        ) > _QUICK_TO_EXPAND and self._mistakes is None:
+            added = (
+                word for operator, word in nodeset.bounded_terms(expression) if operator == ","
+            )
+            groups = [self._operand(word, trail) for word in added if word.startswith("@")]
+            nodeset.refuse_beyond_limit(written - len(groups) + len(set().union(*groups)))
 
     def _operand(self, operand: str, trail: tuple[str, ...]) -> set[str]:
         if operand.startswith("@"):

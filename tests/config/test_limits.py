@@ -78,3 +78,9 @@ def test_file_larger_than_64_mib(clusterctl):
 @pytest.mark.parametrize("expression", NODE_SETS, ids=lambda text: text[-24:])
 def test_node_set(clusterctl, expression):
     assert NODE_SETS[expression] in refusal_within_limits(clusterctl, "node", "select", expression)
+
+
+def test_groups_count_before_a_range_beside_them_is_expanded(clusterctl):
+    clusterctl.site([{"nodes": "exe[1-8]"}])
+    refusal = refusal_within_limits(clusterctl, "node", "select", "n[1-999999],@all")
+    assert "at most 1,000,000" in refusal
