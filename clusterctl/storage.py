@@ -3,6 +3,7 @@
 import fcntl
 import os
 import stat
+import threading
 import time
 import zlib
 from collections.abc import Iterator
@@ -10,6 +11,9 @@ from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from typing import BinaryIO
+
+_drafts: set[Path] = set()
+_drafting = threading.Lock()
 
 
 def _xdg(variable: str, default: str) -> Path:
@@ -105,7 +109,10 @@ def replacing(path: Path, *, mode: int = 0o600, durable: bool = True) -> Iterato
     """A stream that takes the place of `path` if the block ends well."""
     draft = path.with_name(f".{path.name[:50]}.{os.urandom(6).hex()}")
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
+        with _drafting:
+            _drafts.add(draft)
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        with open(descriptor, "wb") as stream:
             with suppress(FileNotFoundError):
                 _take_permissions(stream.fileno(), path.stat())
             yield stream
@@ -115,6 +122,15 @@ def replacing(path: Path, *, mode: int = 0o600, durable: bool = True) -> Iterato
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+        _drafts.discard(draft)
+
+
+def abandon_drafts() -> None:
+    """For the end of the process, which other threads may be writing at. None is begun after it."""
+    _drafting.acquire(timeout=5)
+    for draft in _drafts.copy():
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _take_permissions(descriptor: int, model: os.stat_result) -> None:

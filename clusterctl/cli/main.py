@@ -20,6 +20,9 @@ def main() -> NoReturn:
         code = 130
     with suppress(OSError):
         sys.stdout.flush()
+    from clusterctl.storage import abandon_drafts
+
+    abandon_drafts()
     os._exit(code)
 
 

@@ -1,6 +1,7 @@
 """`copy`: files to many nodes, and from them."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from cyclopts import Parameter
 from clusterctl.commands.parameters import Confirm, Nodes, Root, User, remote_user
 from clusterctl.context import Context
 from clusterctl.duration import Duration
-from clusterctl.errors import UsageError
+from clusterctl.errors import Failed, UsageError
 from clusterctl.output.text import counted
 from clusterctl.runs.fanout import Attempt
 from clusterctl.runs.outcome import per_node
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from clusterctl.runs.run import Run
 
 _Transfer = Callable[[Attempt, Destination], None]
+_AS_FOR_SCP = re.compile(r"[^/:]+:(/|~|$)")
 
 
 def copy(
@@ -53,6 +55,10 @@ def copy(
     if len(paths) < 2 or not all(paths):
         raise UsageError("name a source and a target, as in: clusterctl copy -n NODES motd /etc/")
     *sources, target = paths
+    for remote in sources if download else [target]:
+        # Otherwise $CLUSTERCTL_NODES would get what was meant for the host in front of the colon.
+        if _AS_FOR_SCP.match(remote):
+            raise UsageError(f'"{remote}": name the nodes with -n, and give the path by itself')
     limit = timeout.seconds if timeout else None
 
     def prepare(admitted: Sequence[str]) -> Work:
@@ -102,14 +108,20 @@ def _down(
                 to, Command.of(argv, timeout=timeout), sink, attempt.sending
             ),
         )
+        failures = []
         for source in sources:
-            download.fetch(_on_node(source), recursive=recursive)
+            try:
+                download.fetch(_on_node(source), recursive=recursive)
+            except Failed as error:
+                failures.append(str(error))
             attempt.details.update(
                 files=download.files,
                 bytes=download.size,
                 folder=str(own),
                 leftOut=download.left_out,
             )
+        if failures:
+            raise Failed("; ".join(failures))
 
     return transfer, f"Each node's files go to {folder}/NODE/."
 

@@ -1,18 +1,20 @@
 """Fetches files and folders from a node. Whatever it sends stays inside the folder for it."""
 
+import codecs
 import os
 import posixpath
 import re
 import shutil
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
 from clusterctl import storage
 from clusterctl.errors import Failed, UsageError, reason
+from clusterctl.output.text import decoded
 from clusterctl.ssh.capture import Capture
 from clusterctl.ssh.command import Completed, Sink, Stream
 
@@ -25,12 +27,18 @@ _SCRIPT = (
     ' if [ -f "$path" ]; then echo "clusterctl file $mode"; exec cat -- "$path";'
     ' elif [ ! -d "$path" ]; then echo "not a regular file" >&2;'
     ' elif [ -z "$2" ]; then echo "it is a folder; add --recursive" >&2;'
-    ' elif cd -- "$path"; then echo "clusterctl tree $mode"; exec tar -cf - .;'
-    " fi; exit 2"
+    ' elif cd -- "$path"; then echo "clusterctl tree $mode";'
+    " exec tar --hard-dereference --quoting-style=escape -cf - .; fi; exit 2"
 )
 _HEADER = re.compile(rb"clusterctl (file|tree) ([0-7]{1,4})\n")
 _MAX_GREETING = 2**16
-_HARMLESS = re.compile(rb"tar: .*: (file changed as we read it|socket ignored)\n")
+_HARMLESS = re.compile(
+    rb"tar: .*: (file changed as we read it|File removed before we read it|socket ignored)\n"
+)
+# In a name, tar writes colons and all that is not printable ASCII as escapes.
+_UNREAD = re.compile(rb"tar: (\.(?:[^:\\\n]|\\[abfnrtv:\\]|\\[0-3][0-7]{2})*): (.*)\n")
+_WENT_ON = b"tar: Exiting with failure status due to previous errors\n"
+_MOST_NAMED = 3
 
 
 def local_name(source: str) -> str:
@@ -51,24 +59,32 @@ class Download:
         self.files = 0
         self.size = 0
         self.left_out: list[str] = []
-        """Devices, pipes, and links that lead out of what was fetched."""
+        """Devices, pipes, links that lead out of what was fetched, and what could not be read."""
 
     def fetch(self, source: str, *, recursive: bool) -> None:
+        """Raises Failed if a part of a folder cannot be read, once the rest is saved."""
         name = local_name(source)
         argv = ["sh", "-c", _SCRIPT, "clusterctl", source, "recursive" * recursive]
         try:
             with ExitStack() as stack:
                 answer = _Answer(lambda kind, mode: self._receive(stack, name, kind, mode))
-                answer.check(self._execute(argv, answer.write), source)
+                unread = answer.check(self._execute(argv, answer.write), source)
                 assert answer.content
                 if answer.kind == "tree":
-                    self._unpack(answer.content, name)
+                    self._unpack(answer.content, name, unread)
                 else:
                     self._count(answer.content.tell())
         except (tarfile.TarError, KeyError, RecursionError) as error:
             raise Failed(f"{source}: the node sent a damaged archive: {error}") from None
         except OSError as error:
             raise Failed(f"cannot save {self._folder / name}: {reason(error)}") from None
+        if unread:
+            paths = [posixpath.normpath(f"{name}/{path}") for path in unread]
+            self.left_out += paths
+            named = [f"{path}: {why}" for path, why in zip(paths, unread.values(), strict=True)]
+            if len(named) > _MOST_NAMED:
+                named[_MOST_NAMED:] = [f"and {len(named) - _MOST_NAMED} more"]
+            raise Failed(f"{source} is saved without {'; '.join(named)}")
 
     def _receive(self, stack: ExitStack, name: str, kind: str, mode: int) -> IO[bytes]:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -81,7 +97,7 @@ class Download:
         self.files += 1
         self.size += size
 
-    def _unpack(self, archive: IO[bytes], name: str) -> None:
+    def _unpack(self, archive: IO[bytes], name: str, unread: Collection[str]) -> None:
         archive.seek(0)
         folders = {"."}
         with tarfile.open(fileobj=archive, mode="r:") as tar:
@@ -100,7 +116,9 @@ class Download:
                 elif member.issym() and _stays_inside(inside, member.linkname):
                     path.unlink(missing_ok=True)
                     path.symlink_to(member.linkname)
-                elif content := _content(tar, member):
+                elif member.name in unread:
+                    continue
+                elif member.isfile() and (content := tar.extractfile(member)):
                     with content, _replacing(path, member.mode) as stream:
                         shutil.copyfileobj(content, stream)
                         self._count(stream.tell())
@@ -134,16 +152,23 @@ class _Answer:
             # The transport would take an OSError for a lost connection.
             raise Failed(f"cannot save it here: {reason(error)}") from None
 
-    def check(self, exit_code: int, source: str) -> None:
+    def check(self, exit_code: int, source: str) -> dict[str, str]:
+        """Returns the members of an archive that are missing or not whole, each with the cause."""
         complaint = _HARMLESS.sub(b"", self._errors.stderr)
-        only_grew = self.kind == "tree" and exit_code == 1 and b"tar: " not in complaint
-        Completed(0 if only_grew else exit_code, b"", complaint[:2000]).checked(source)
+        unread = {_unescaped(path): decoded(why) for path, why in _UNREAD.findall(complaint)}
+        reached_end = exit_code == 1 or (exit_code == 2 and _WENT_ON in complaint)
+        unexplained = b"tar: " in _UNREAD.sub(b"", complaint).replace(_WENT_ON, b"")
+        if self.kind != "tree" or not reached_end or unexplained or self._errors.truncated:
+            Completed(exit_code, b"", complaint[:2000]).checked(source)
         if not self.content:
             raise Failed(f"{source}: the node did not send it")
+        return unread if exit_code else {}
 
 
-def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes] | None:
-    return tar.extractfile(member) if member.isfile() or member.islnk() else None
+def _unescaped(name: bytes) -> str:
+    return os.fsdecode(
+        codecs.decode(name.replace(b"\\:", b":"), "unicode_escape").encode("latin-1")
+    )
 
 
 def _stays_inside(link: str, destination: str) -> bool:

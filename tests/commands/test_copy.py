@@ -86,6 +86,7 @@ def test_a_path_that_is_not_absolute_starts_at_home(site, sshd, tmp_path):
         (["-n", "n1"], "name a source and a target"),
         (["-n", "n[3-4]", "site/site.yaml"], "protected: n4"),
         (["-n", "n1", "--download", "/"], "has no name"),
+        (["-n", "n1", "--download", "n2:/etc/hostname"], "name the nodes with -n"),
     ],
 )
 def test_one_gap_stops_the_whole_copy(site, node, arguments, complaint):
@@ -120,6 +121,29 @@ def test_an_interrupted_copy_leaves_the_old_file(site, node, tmp_path):
     assert (result.code, result.by_node()) == (130, {"n1": "unknown"})
     wait_until(lambda: os.listdir(node) == ["image"], "the node to clean up")
     assert (node / "image").read_text() == "old"
+
+
+def test_a_target_in_the_form_of_scp_goes_to_no_other_node(site, sshd):
+    result = site("copy", "site/site.yaml", "n2:", env={"CLUSTERCTL_NODES": "n1"})
+    assert (result.code, (sshd.directory / "home/n2:").exists()) == (2, False)
+
+
+def test_a_missing_source_does_not_cost_the_others(site, node, tmp_path):
+    (node / "there").write_text("here")
+    sources = (node / "missing", node / "there")
+    result = site("copy", "-n", "n1", "-o", "json", "--download", *sources, "back")
+    assert (result.by_node(), result.by_node("files")) == ({"n1": "failed"}, {"n1": 1})
+    assert "missing': No such file" in result.by_node("error")["n1"]
+    assert os.listdir(tmp_path / "back/n1") == ["there"]
+
+
+def test_an_interrupted_download_leaves_nothing(site, node, tmp_path):
+    with open(node / "image", "wb") as image:
+        image.truncate(2**34)
+    process = site.start("copy", "-n", "n1", "--download", node / "image", "back")
+    wait_until(lambda: list(tmp_path.glob("back/n1/.image.*")), "the download to start")
+    process.send_signal(signal.SIGINT)
+    assert (finish(process).code, os.listdir(tmp_path / "back/n1")) == (130, [])
 
 
 def test_a_source_that_changes_on_the_way_is_not_placed(site, node, tmp_path):

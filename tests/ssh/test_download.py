@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 import tarfile
 
 import pytest
@@ -55,8 +56,6 @@ def fetch(tmp_path):
         [("../other", FILE, "")],
         [("link", LINK, "OUTSIDE"), ("link/file", FILE, "")],
         [("link", LINK, "."), ("link/file", FILE, "")],
-        [("hard", HARD, "OUTSIDE/file"), ("hard", FILE, "")],
-        [("loop", HARD, "loop")],
         [("sub", FOLDER, ""), ("sub", LINK, "."), ("sub/file", FILE, "")],
     ],
 )
@@ -71,8 +70,9 @@ def test_nothing_is_written_outside_the_nodes_folder(fetch, outside, members):
 def test_links_that_lead_out_and_devices_are_left_out_and_named(fetch, tmp_path):
     odd = {"root": "/etc", "up": "../x", "round": "here/../x"}
     links = [(name, LINK, to) for name, to in (odd | {"here": "."}).items()]
-    download = fetch(archive(*links, ("disk", tarfile.BLKTYPE, ""), ("program", FILE, "")))
-    assert download.left_out == [f"log/{name}" for name in (*odd, "disk")]
+    others = [("disk", tarfile.BLKTYPE, ""), ("hard", HARD, "../../x"), ("program", FILE, "")]
+    download = fetch(archive(*links, *others))
+    assert download.left_out == [f"log/{name}" for name in (*odd, "disk", "hard")]
     assert sorted(os.listdir(tmp_path / "n1/log")) == ["here", "program"]
     assert (tmp_path / "n1/log/program").stat().st_mode & 0o7777 == 0o755
 
@@ -95,8 +95,44 @@ def test_a_greeting_of_the_login_shell_is_no_part_of_the_file(fetch, tmp_path):
 
 
 def test_a_log_may_grow_but_one_that_shrank_is_not_whole(fetch, tmp_path):
-    answer = archive(("messages", FILE, ""))
+    answer = archive(("./messages", FILE, ""), ("./other", FILE, ""))
     with pytest.raises(Failed, match="shrank"):
         fetch(answer, b"tar: ./messages: File shrank by 2 bytes; padding with zeros\n", 1)
+    assert os.listdir(tmp_path / "n1/log") == ["other"]
+    assert fetch(answer, b"tar: ./messages: file changed as we read it\n", 1).files == 2
+    assert fetch(answer, b"tar: ./old.1: File removed before we read it\n", 1).files == 2
+
+
+@pytest.mark.parametrize(
+    ("said", "exit_code"),
+    [
+        (b"tar: ./a: Cannot open: Permission denied\n", 2),
+        (b"tar: memory exhausted\n", 1),
+        (b"", 137),
+    ],
+)
+def test_nothing_is_saved_of_an_archive_that_tar_gave_up(fetch, tmp_path, said, exit_code):
+    with pytest.raises(Failed):
+        fetch(archive(("./b", FILE, "")), said, exit_code)
     assert os.listdir(tmp_path / "n1") == []
-    assert fetch(answer, b"tar: ./messages: file changed as we read it\n", 1).files == 1
+
+
+def test_what_cannot_be_read_is_named_and_the_rest_is_saved(tmp_path):
+    closed = ["closed", "a: b\\:", "two\nlines", "gr\u00fcn", os.fsdecode(b"\xff'\"")]
+    (tmp_path / "log/private").mkdir(0, parents=True)
+    for name in (*closed, "open"):
+        (tmp_path / "log" / name).touch(0o644 * (name == "open"))
+    as_a_user = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.geteuid() == 0)
+
+    def execute(argv, sink):
+        done = subprocess.run([*as_a_user, *argv], capture_output=True)
+        sink("stdout", done.stdout)
+        sink("stderr", done.stderr)
+        return done.returncode
+
+    download = Download(tmp_path / "n1", execute)
+    with pytest.raises(Failed, match="Permission denied; and 3 more"):
+        download.fetch(str(tmp_path / "log"), recursive=True)
+    assert sorted(download.left_out) == sorted(f"log/{name}" for name in (*closed, "private"))
+    assert os.listdir(tmp_path / "n1/log") == ["open"]
+    (tmp_path / "log/private").rmdir()
