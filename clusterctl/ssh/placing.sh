@@ -15,6 +15,7 @@ make_stage() {
 # PATH: sets $target to what it leads to. Another user must not steer where root writes.
 follow() {
     case $1 in /*) target=$1 ;; *) target=$PWD/$1 ;; esac;
+    while [ "$target" != / ] && [ "$target" != "${target%/}" ]; do target=${target%/}; done;
     [ -L "$target" ] || return 0;
     case $(stat -c %u -- "$target") in
         0 | "$(id -u)") target=$(readlink -m -- "$target") ;;
@@ -22,16 +23,15 @@ follow() {
     esac;
 };
 
-# FOLDER NAME...: the staged files take the mode, owner, ACL and label of those in FOLDER.
+# FOLDER [CP-OPTION]: files here take the mode, owner, ACL and label of their namesakes in FOLDER.
+# The caller defines `each`, which runs a command on their names.
 inherit() (
-    cd -- "$stage";
-    old=$1; shift;
-    [ $# -gt 0 ] || exit 0;
-    chmod u+w -- "$@";
-    cd -- "$old/";
-    cp --attributes-only --preserve=all --no-preserve=timestamps,links -t "$stage" -- "$@";
-    [ "$(stat -c %u:%g:%a -- "$@")" = "$(cd -- "$stage" && stat -c %u:%g:%a -- "$@")" ] ||
-        fail "cannot keep the owner of what is replaced in $old; log in as its owner or as root";
+    new=$PWD;
+    each chmod u+w --;
+    cd -- "$1/";
+    each cp --attributes-only --preserve=all --no-preserve=timestamps,links ${2-} -t "$new" --;
+    [ "$(each stat -c %u:%g:%a --)" = "$(cd -- "$new" && each stat -c %u:%g:%a --)" ] ||
+        fail "cannot keep the owner of what is replaced in $1; log in as its owner or as root";
 );
 
 # PATH SIZE MODE OWNER KEEP: standard input becomes the file.
@@ -43,37 +43,69 @@ write_file() (
     cat > "$stage/$name";
     [ -z "$4" ] || chown -- "$4" "$stage/$name";
     chmod -- "$3" "$stage/$name";
-    [ -z "$5" ] || [ ! -e "$target" ] || inherit "$folder" "./$name";
+    each() { "$@" "./$name"; };
+    [ -z "$5" ] || [ ! -e "$target" ] || { cd -- "$stage"; inherit "$folder"; };
     [ "$(stat -c %s -- "$stage/$name")" = "$2" ] || fail "$target did not arrive whole";
     mv -fT -- "$stage/$name" "$target";
 );
 
-# FROM FOLDER: moves what FROM holds into FOLDER, which may be on another file system.
-merge() (
-    follow "$2";
-    folder=$target;
-    make_stage "$folder";
-    find "$1" -mindepth 1 -maxdepth 1 -exec mv -t "$stage" -- {} +;
-    cd -- "$stage";
-    set --;
-    for name in * .*; do
-        there=$folder/$name;
-        if [ "$name" = . ] || [ "$name" = .. ] || [ -L "$name" ] || [ ! -e "$name" ]; then :;
+# Whether a rename reaches all of $folder that the tree here has a namesake of.
+is_one_file_system() {
+    ! sed "s/[\\]040/ /g" /proc/self/mountinfo | grep -qF -- " ${folder%/}/" &&
+        [ "$(find . -type d -print0 | (cd -- "$folder" && xargs -0 stat -c %d -- 2>/dev/null) |
+            sort -u | wc -l)" = 1 ];
+};
+
+# DIR: prints the files in it that replace one in $folder. Places what a rename cannot.
+survey() {
+    for name in "$1"/* "$1"/.*; do
+        there=$folder/${name#./};
+        case $name in */. | */..) continue ;; esac;
+        if [ -L "$name" ] || [ ! -e "$name" ]; then :;
         elif [ ! -e "$there" ] && [ ! -L "$there" ]; then :;
         elif [ -d "$name" ]; then
             [ -d "$there" ] || fail "$there is not a folder";
-            merge "$stage/$name" "$there";
-            rmdir -- "./$name";
+            if [ -n "$nested" ] || [ -L "$there" ]; then merge "$PWD/$name" "$there";
+            else survey "$name";
+            fi;
         elif [ -L "$there" ] || [ ! -f "$there" ]; then
-            write_file "$there" $(stat -c "%s %a" -- "./$name") "" keep < "./$name";
-            rm -f -- "./$name";
-        else
-            set -- "$@" "./$name";
-            [ $# -lt 200 ] || { inherit "$folder" "$@"; set --; };
+            write_file "$there" $(stat -c "%s %a" -- "$name") "" keep < "$name";
+            rm -f -- "$name";
+        else printf "%s\0" "$name";
         fi;
     done;
-    inherit "$folder" "$@";
-    find . -mindepth 1 -maxdepth 1 -exec mv -f -t "$folder" -- {} +;
+};
+
+# DIR NAME...: renames them into that part of $folder.
+move() { into=$folder/${1#./}; shift; [ $# = 0 ] || mv -f -t "$into" -- "$@"; };
+
+# DIR: renames what it holds into $folder.
+place() {
+    for name in "$1"/* "$1"/.*; do
+        case $name in */. | */..) continue ;; esac;
+        if [ ! -L "$name" ] && [ -d "$name" ] && [ -d "$folder/$name" ]; then place "$name";
+        elif [ -L "$name" ] || [ -e "$name" ]; then set -- "$@" "$name";
+        fi;
+        [ $# -lt 200 ] || { move "$@"; set -- "$1"; };
+    done;
+    move "$@";
+};
+
+# FROM FOLDER: moves what FROM holds into FOLDER, which may be on another file system.
+# Starting programs is what takes the time, so all but mv run once for the whole tree.
+merge() (
+    follow "$2";
+    cd -P -- "$target";
+    folder=$PWD nested=;
+    make_stage "$folder";
+    mv -T -- "$1" "$stage/new";
+    cd -- "$stage/new";
+    is_one_file_system || nested=yes;
+    survey . > ../replaced;
+    each() { xargs -0r "$@" < "$stage/replaced"; };
+    inherit "$folder" --parents;
+    find . -type d ! -perm -700 -exec chmod u+rwx -- {} +;
+    place .;
 );
 
 # PATH SIZE MODE OWNER: makes the folders on the way, and sets mode and owner whatever was there.
@@ -94,7 +126,7 @@ set_files() {
 # PATH NAME SIZE MODE: as cp would, to PATH or into it.
 copy_file() {
     path=$1;
-    [ ! -d "$path" ] || path=${path%/}/$2;
+    [ ! -d "$path" ] || { follow "$path"; path=${target%/}/$2; };
     case $path in */) fail "$path is not a folder" ;; esac;
     write_file "$path" "$3" "$4" "" keep;
 };

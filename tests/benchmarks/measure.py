@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.harness import Clusterctl
-from tests.lab.programs import PATH
+from tests.lab.programs import PATH, ROOT
 
 CLUSTERCTL = str(Path(sys.executable).with_name("clusterctl"))
 
@@ -45,6 +45,7 @@ def workspace(directory):
     (directory / "site").mkdir(parents=True)
     environment = {
         "PATH": PATH,
+        "PYTHONPATH": str(ROOT),
         "LANG": "C.UTF-8",
         "HOME": str(directory),
         "CLUSTERCTL_CONFIG": str(directory / "site"),

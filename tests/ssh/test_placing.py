@@ -2,8 +2,11 @@
 
 import io
 import os
+import re
 import subprocess
 import tarfile
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -111,3 +114,83 @@ def test_a_tree_is_merged_into_what_is_there(run, node):
 def test_a_tree_that_was_cut_between_two_files_changes_nothing(run, node):
     result = run(placing.copy_tree(str(node), ""), archive({"a": b"x"}, whole=False))
     assert (result.returncode, os.listdir(node)) == (1, [])
+
+
+@pytest.mark.parametrize("ending", ["", "/"])
+def test_another_users_link_to_a_folder_is_not_followed(run, node, ending):
+    require_root()
+    (node / "real").mkdir()
+    (node / "link").symlink_to("real")
+    os.lchown(node / "link", NOBODY, NOBODY)
+    for argv, content in [
+        (placing.copy_file(f"{node}/link{ending}", "a", 1, 0o600), b"x"),
+        (placing.copy_tree(f"{node}/link{ending}", ""), archive({"a": b"x"})),
+        (placing.copy_tree(str(node), ""), archive({"link/a": b"x"})),
+    ]:
+        assert b"a link that another user made" in run(argv, content).stderr
+    assert os.listdir(node / "real") == []
+
+
+def test_a_merge_keeps_owners_and_leaves_folders_alone(run, node):
+    require_root()
+    names = ["-", "a b/*", "a b/two\nlines", "a b/-/..x"]
+    run(placing.copy_tree(str(node), ""), archive(dict.fromkeys(names, b"old")), check=True)
+    for path in node.rglob("*"):
+        os.chown(path, NOBODY, NOBODY)
+        path.chmod(0o2510)
+    run(placing.copy_tree(str(node), ""), archive(dict.fromkeys(names, b"new")), check=True)
+    assert {state(node / name) for name in names} == {(b"new", 0o2510, NOBODY)}
+    assert {(p.stat().st_uid, p.stat().st_mode & 0o7777) for p in node.rglob("*")} == {
+        (NOBODY, 0o2510)
+    }
+
+
+def test_a_merge_starts_one_program_for_each_folder(node):
+    files = archive({f"d{n}/f{m}": b"x" for n in range(40) for m in range(2)})
+    _, *arguments = placing.copy_tree(str(node), "")
+    subprocess.run(["sh", *arguments], input=files, check=True)
+    traced = subprocess.run(["sh", "-x", *arguments], input=files, capture_output=True, check=True)
+    started = re.findall(rb"^\++ (?:mv|cp|stat|chmod|find|mktemp|rm)\b", traced.stderr, re.M)
+    assert 40 <= len(started) < 55
+
+
+@pytest.mark.parametrize("mount", ["-t tmpfs none", "--bind ."])
+def test_a_file_below_a_mount_point_is_renamed_and_not_written_in_place(node, tmp_path, mount):
+    require_root()
+    (node / "a b/mounted").mkdir(parents=True)
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/mv").write_text(
+        f'#!/bin/sh\ncase $* in *./file) pwd >>{tmp_path}/from;; esac\nexec {require("mv")} "$@"\n'
+    )
+    (tmp_path / "bin/mv").chmod(0o755)
+    script = (
+        f'cd "{node}/a b/mounted" && mount {mount} "$PWD" && cd "$PWD" && echo old >file &&'
+        f' PATH={tmp_path}/bin:$PATH "$@" && cat file && ls -A'
+    )
+    argv = ["unshare", "-m", "sh", "-ec", script, "-", *placing.copy_tree(f"{node}/a b", "")]
+    said = subprocess.check_output(argv, input=archive({"mounted/file": b"new\n"})).decode()
+    assert said == "new\nfile\n"
+    assert (tmp_path / "from").read_text().startswith(f"{node}/a b/mounted/")
+
+
+def test_a_user_replaces_their_own_file_in_a_shared_folder_but_not_anothers(run):
+    require_root()
+    with tempfile.TemporaryDirectory() as top:
+        shared = Path(top, "shared")
+        shared.mkdir()
+        for folder in (shared.parent, shared):
+            folder.chmod(0o777)
+        for name, owner in (("own", NOBODY), ("roots", 0)):
+            (shared / name).write_text("old")
+            os.chown(shared / name, owner, owner)
+
+        def copy(*names):
+            files = archive({f"shared/{name}": b"new" for name in names})
+            return run(
+                placing.copy_tree(top, ""), files, user=NOBODY, group=NOBODY, extra_groups=[]
+            )
+
+        assert b"cannot keep the owner" in copy("own", "roots").stderr
+        assert (shared / "own").read_text() == "old"
+        assert copy("own").returncode == 0
+        assert (state(shared / "own"), os.listdir(top)) == ((b"new", 0o644, NOBODY), ["shared"])
