@@ -91,8 +91,23 @@ class GatewayChannel:
         self._write(f'<channel version="{ClusterShell.__version__}">'.encode())
         self._write(configuration.xml())
 
+    @property
+    def idle(self) -> bool:
+        return not self._waiting
+
+    def reserve(self) -> int:
+        """A number for one command. The channel is not idle until it is released."""
+        number = next(self._numbers)
+        self._waiting[number] = SimpleQueue()
+        return number
+
+    def release(self, number: int) -> None:
+        """What a process that the command left behind still prints is dropped."""
+        del self._waiting[number]
+
     def start(
         self,
+        number: int,
         host: str,
         line: str,
         stdin: Iterable[bytes],
@@ -100,7 +115,7 @@ class GatewayChannel:
         task_info: Mapping[str, object],
     ) -> SimpleQueue[Event]:
         """Have the gateway run a command. The last event is neither stdout nor stderr."""
-        number, events = next(self._numbers), SimpleQueue[Event]()
+        events = self._waiting[number]
 
         def send(action: str, **data: object) -> None:
             message = Communication.ControlMessage(number)
@@ -108,7 +123,6 @@ class GatewayChannel:
             message.data_encode(data)
             self._write(message.xml())
 
-        self._waiting[number] = events
         # Input goes to the command that was started last, so nothing may come between them.
         with self._writing:
             options = {"invoke_gateway": "", "stderr": True, "remote": True}
@@ -156,7 +170,6 @@ class GatewayChannel:
                 content = b"" + _BytesOnly(io.BytesIO(base64.b64decode(message.data))).load()
                 events.put(("stdout" if message.type == "OUT" else "stderr", content))
             elif message.type in ("RET", "TIM"):
-                del self._waiting[message.srcid]
                 events.put(
                     ("exit", message.retcode) if message.type == "RET" else ("timeout", None)
                 )

@@ -4,7 +4,6 @@ import math
 import shlex
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 
 from clusterctl.config.model.settings import Settings
 from clusterctl.errors import OutcomeUnknown, Unreachable
@@ -34,20 +33,24 @@ class _Gateway:
     def trouble(self) -> str:
         return self._refusal or (self._channels[-1].trouble if self._channels else "")
 
-    def channel(self) -> GatewayChannel:
+    def reserve(self) -> tuple[GatewayChannel, int] | None:
+        """Room for one command, unless there is trouble."""
         with self._lock:
+            for spent in [channel for channel in self._channels[:-1] if channel.idle]:
+                self._channels.remove(spent)
+                spent.close()
             if not self.trouble and self._commands % _COMMANDS_PER_PROCESS == 0:
                 try:
                     self._channels.append(GatewayChannel(self._argv, self._seconds))
                 except Unreachable as error:
                     self._refusal = str(error)
             if self.trouble:
-                raise Unreachable(self.trouble)
+                return None
             self._commands += 1
-            return self._channels[-1]
+            return self._channels[-1], self._channels[-1].reserve()
 
     def close(self) -> None:
-        for channel in self._channels:
+        for channel in list(self._channels):
             channel.close()
 
 
@@ -105,12 +108,8 @@ class Gateways:
             return self._ssh.execute(to, command, sink, sending)
         while gateway := self._least_loaded(gateways):
             try:
-                channel = None
-                with suppress(Unreachable):
-                    channel = gateway.channel()
-                if channel:
-                    sending()
-                    return self._relay(gateway.role, channel, to, command, sink)
+                if room := gateway.reserve():
+                    return self._relay(gateway.role, *room, to, command, sink, sending)
             finally:
                 with self._lock:
                     gateway.load -= 1
@@ -128,7 +127,14 @@ class Gateways:
             return best
 
     def _relay(
-        self, role: str, channel: GatewayChannel, to: Destination, command: Command, sink: Sink
+        self,
+        role: str,
+        channel: GatewayChannel,
+        number: int,
+        to: Destination,
+        command: Command,
+        sink: Sink,
+        sending: Callable[[], None],
     ) -> int:
         relayed = Relayed(command, sink)
         connecting = (
@@ -138,9 +144,13 @@ class Gateways:
         stdin = [command.stdin] if isinstance(command.stdin, bytes) else command.stdin
         task_info = self._task_info(to, connecting)
         try:
-            return relayed.follow(channel.start(to.host, relayed.line, stdin, backstop, task_info))
+            sending()
+            events = channel.start(number, to.host, relayed.line, stdin, backstop, task_info)
+            return relayed.follow(events, backstop and backstop + _SECONDS_TO_START)
         except GatewayLost:
             raise OutcomeUnknown(f"the gateway {role} was lost: {channel.trouble}") from None
+        finally:
+            channel.release(number)
 
     def _task_info(self, to: Destination, connecting: float) -> dict[str, object]:
         ssh = self._settings.ssh

@@ -39,10 +39,13 @@ class Relayed:
         self._started: dict[Stream, float] = {}
         self._ended: dict[Stream, int] = {}
 
-    def follow(self, events: SimpleQueue[Event]) -> int:
-        """Pass the output on, and return the exit code."""
+    def follow(self, events: SimpleQueue[Event], silence: float | None = None) -> int:
+        """Pass the output on, and return the exit code.
+
+        A gateway that hangs keeps no time limit, so it gets `silence` to start the command.
+        """
         while len(self._ended) < 2:
-            match event := self._next(events):
+            match event := self._next(events, silence):
                 case ("stdout" | "stderr" as stream, bytes(content)):
                     self._take(stream, content)
                 case _ if self._ended:
@@ -53,12 +56,11 @@ class Relayed:
                     raise self._without_end(event)
         return next(iter(self._ended.values()))
 
-    def _next(self, events: SimpleQueue[Event]) -> Event:
-        if not (self._timeout and self._started):
-            return events.get()
-        left = min(self._started.values()) + self._timeout - time.monotonic()
+    def _next(self, events: SimpleQueue[Event], left: float | None) -> Event:
+        if self._timeout and self._started:
+            left = min(self._started.values()) + self._timeout - time.monotonic()
         try:
-            return events.get(timeout=left) if left > 0 else ("timeout", None)
+            return events.get(timeout=left) if left is None or left > 0 else ("timeout", None)
         except Empty:
             return ("timeout", None)
 

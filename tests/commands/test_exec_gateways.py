@@ -50,7 +50,7 @@ def logins(gateways):
 
 def test_statuses_and_output_are_those_of_a_direct_run(site, gateways):
     text = (
-        'cat; printf "$n\\r\\n\\rend"; printf oops >&2;'
+        'cat; printf "$n\\r\\n\\rend"; printf oops%%h%%n >&2;'
         " case $n in n2) exit 76;; n3) exit 255;; esac"
     )
     result = site("a", "b")(*script("n[1-5],dead", text))
@@ -65,7 +65,7 @@ def test_statuses_and_output_are_those_of_a_direct_run(site, gateways):
     ]
     assert (result.by_node("stdout")["n1"], result.by_node("stderr")["n1"]) == (
         "n1\r\n\rend",
-        "oops",
+        "oops%h%n",
     )
     assert "Connection refused" in result.by_node("error")["dead"]
     assert set(logins(gateways).values()) == {"127.70.0.7", "127.70.0.8"}
@@ -150,3 +150,23 @@ def test_ctrl_c_tells_unknown_from_skipped_and_ends_the_gateway(site, gateways, 
     assert (result.code, result.by_node()) == (130, {"n1": "unknown", "n2": "skipped"})
     pid = int((gateways / "127.70.0.7.pid").read_text())
     wait_until(lambda: not os.path.exists(f"/proc/{pid}/cwd"), "the gateway to end")
+
+
+def test_a_gateway_process_is_replaced_and_ends_with_its_last_command(
+    site, cli, gateways, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("clusterctl.ssh.gateways._COMMANDS_PER_PROCESS", 1)
+    site("a")
+    pids = gateways / "127.70.0.7.pid"
+    # The first command outlasts all others, and the last one waits for a process to end.
+    text = (
+        f"alive() {{ for p in $(cat {pids}); do [ -e /proc/$p/cwd ] && echo; done | wc -l; }};"
+        f" mkdir {tmp_path}/first 2>/dev/null &&"
+        f" until [ -e {tmp_path}/go ]; do sleep 0.1; done;"
+        f" [ $n != n4 ] || {{ until [ $(alive) -le 3 ]; do sleep 0.1; done;"
+        f" touch {tmp_path}/go; }};"
+        " echo $n"
+    )
+    result = cli(*script("n[1-4]", text, "--fanout", "2", "--timeout", "90s"))
+    assert result.by_node("stdout") == {f"n{n}": f"n{n}\n" for n in range(1, 5)}
+    assert (result.code, len(pids.read_text().split())) == (0, 4)

@@ -6,7 +6,7 @@ from tests.lab.programs import require
 
 
 def gateway_programs(directory, sshd):
-    """Returns a `python` for fanout.gateways. Each gateway leaves its process ID in `directory`.
+    """Returns a `python` for fanout.gateways. Gateways leave their process IDs in `directory`.
 
     A gateway's ssh reads `directory/ssh_config` and `directory/known_hosts`, and no real home.
     """
@@ -20,7 +20,7 @@ def gateway_programs(directory, sshd):
         "ssh": f'printf "%s\\n" "$GATEWAY $*" >>{directory}/logins\n'
         f'exec {require("ssh")} -F {directory}/ssh_config "$@"',
         "python": "export GATEWAY=$(echo $SSH_CONNECTION | cut -d' ' -f3)\n"
-        f"echo $$ >{directory}/$GATEWAY.pid\n"
+        f"echo $$ >>{directory}/$GATEWAY.pid\n"
         f'PATH={directory}:$PATH exec {sys.executable} "$@"',
     }
     for name, script in scripts.items():

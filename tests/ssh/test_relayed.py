@@ -1,9 +1,11 @@
 import subprocess
 from queue import SimpleQueue
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clusterctl.errors import OutcomeUnknown
 from clusterctl.ssh.capture import Capture
 from clusterctl.ssh.command import Command
 from clusterctl.ssh.relayed import Relayed
@@ -25,3 +27,8 @@ def test_output_and_exit_code_survive_however_they_are_cut(output, code, size):
             events.put((stream, said[start : start + size]))
     events.put(("lost", None))
     assert (relayed.follow(events), capture.stdout, capture.stderr) == (code, output, b"")
+
+
+def test_a_gateway_that_hangs_does_not_outlast_the_time_limit():
+    with pytest.raises(OutcomeUnknown, match="did not say that it started"):
+        Relayed(Command("true", timeout=0.01), print).follow(SimpleQueue(), silence=0.01)
