@@ -39,7 +39,11 @@ def runtime_dir() -> Path:
     # After `su`, the variable still names the other user's directory.
     if base.is_absolute() and base.is_dir() and base.stat().st_uid == os.geteuid():
         return base / "clusterctl"
-    return state_dir() / f"run-{os.uname().nodename.partition('.')[0]}"
+    return state_dir() / f"run-{this_machine()}"
+
+
+def this_machine() -> str:
+    return os.uname().nodename.partition(".")[0]
 
 
 def private_dir(path: Path) -> Path:

@@ -1,5 +1,6 @@
 """`login`: a shell or one command on one host, through the real ssh client."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from clusterctl.runs.run import Run
 
 _SSH_OR_COMMAND = 255
+_WITH_USER = re.compile(r"([\w.-]+)@(.+)")
 
 
 def login(
@@ -34,9 +36,13 @@ def login(
     Example: clusterctl login exe0001 -- uptime
 
     Args:
-        host: A role or one node. Default: the role called login, or the only role.
+        host: A role or one node, also as USER@HOST. Default: the role login, or the only role.
         tty: Give the command a terminal, as top or an editor needs.
     """
+    if host and (with_user := _WITH_USER.fullmatch(host)):
+        if user not in (None, with_user[1]):
+            raise UsageError(f"{host} and --user name different accounts; give one of them")
+        user, host = with_user.groups()
     name, account = _default_role(ctx) if host is None else host, remote_user(user, root)
     is_role = name in ctx.settings.hosts
     name = name if is_role else _one_node(ctx, name)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 Every = Annotated[bool, Parameter(name="--all", help="Every tunnel of the site.")]
 
 _SECONDS_AFTER_LOGIN = 60
+_NO_TUNNELS = "The site has no tunnels."
 
 
 def list_tunnels(ctx: Context) -> Report:
@@ -44,7 +45,7 @@ def list_tunnels(ctx: Context) -> Report:
         }
         for name, tunnel in ctx.settings.tunnels.items()
     ]
-    return Report(rows, summary="" if rows else "The site has no tunnels.")
+    return Report(rows, summary="" if rows else _NO_TUNNELS)
 
 
 def status(ctx: Context, *names: str) -> Report:
@@ -55,7 +56,8 @@ def status(ctx: Context, *names: str) -> Report:
     rows = [_state(ctx, name) for name in _chosen(names, not names, _known(ctx))]
     bad = ("died", "stopped") if names else ("died",)
     code = ExitCode.FAILED if any(row["state"] in bad for row in rows) else ExitCode.OK
-    return Report(rows, ("name", "state", "pid", "since", "subnets", "error"), exit_code=code)
+    columns = ("name", "state", "pid", "since", "subnets", "error")
+    return Report(rows, columns, summary="" if rows else _NO_TUNNELS, exit_code=code)
 
 
 def start(ctx: Context, *names: str, every: Every = False) -> Plan:
@@ -136,8 +138,9 @@ def _known(ctx: Context) -> list[str]:
 
 
 def _folder(ctx: Context) -> Path:
-    site = ctx.resolved.scope.site
-    return storage.state_dir() / "tunnels" / f"{quote(site.name if site else '', safe='')}.site"
+    """Where workstations share a home directory, one's process ID means nothing on another."""
+    site, here = ctx.resolved.scope.site, storage.state_dir() / "tunnels" / storage.this_machine()
+    return here / f"{quote(site.name if site else '', safe='')}.site"
 
 
 def _process(ctx: Context, name: str) -> TunnelProcess:

@@ -17,7 +17,11 @@ sh() {
     (
         script=${2-$(cat)}
         shift $(($# < 3 ? $# : 3))
-        case $script in *clusterctl-step*) rollout_step "$@" ;; *) eval "$script" ;; esac
+        case $script in
+        *clusterctl-step*) rollout_step "$@" ;;
+        *make_stage* | *"clusterctl tree"*) echo "a simulated node has no files" >&2; exit 1 ;;
+        *) eval "$script" ;;
+        esac
     )
 }
 # What a reinstall asks, to tell a new installation from the old one.

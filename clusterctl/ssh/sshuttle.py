@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
 class Routes:
-    """What a tunnel carries, with every name resolved."""
+    """What a tunnel carries, with every name resolved. Only starting it needs the excludes."""
 
     def __init__(
         self, name: str, tunnel: Tunnel, networks: Mapping[str, str], workstation: Workstation
@@ -33,7 +33,6 @@ class Routes:
             **{f"workstation.addresses.{key}": text for key, text in workstation.addresses.items()},
         }
         self.subnets = [self._subnet(text) for text in tunnel.subnets]
-        self.excludes = [self._exclude(text) for text in tunnel.excludes]
 
     def _subnet(self, text: str) -> str:
         if subnet := _network(self._networks.get(text, text)):
@@ -61,7 +60,7 @@ class Routes:
                 raise ConfigError(f'{self._path}.options: "{option}" is for clusterctl to decide')
         return [
             *self.subnets,
-            *(f"--exclude={excluded}" for excluded in self.excludes),
+            *(f"--exclude={self._exclude(text)}" for text in tunnel.excludes),
             *(["--dns"] if tunnel.dns else []),
             *([f"--method={tunnel.method}"] if tunnel.method else []),
             *tunnel.options,

@@ -41,7 +41,7 @@ class TunnelProcess:
         self.log = folder / "log"
 
     def running(self) -> Record | None:
-        if not _is_held(self._record):
+        if not storage.is_held(self._record):
             return None
         try:
             return msgspec.json.decode(self._record.read_bytes(), type=Record)
@@ -50,7 +50,7 @@ class TunnelProcess:
 
     @property
     def died(self) -> bool:
-        return self._record.exists() and not _is_held(self._record)
+        return self._record.exists() and not storage.is_held(self._record)
 
     def last_words(self) -> str:
         with suppress(FileNotFoundError), open(self.log, "rb") as log:
@@ -109,7 +109,7 @@ class TunnelProcess:
             if record := self.running():
                 with suppress(ProcessLookupError):
                     os.kill(record.pid, signal.SIGTERM)
-                if not _soon(lambda: not _is_held(self.log)):
+                if not _soon(lambda: not storage.is_held(self.log)):
                     raise TimedOut(f"sshuttle or a helper of it has not ended; see {self.log}")
             self._clear()
         return bool(record)
@@ -138,15 +138,6 @@ def _spawn(
         )
     except OSError as error:
         raise Failed(f"cannot run {argv[0]}: {reason(error)}") from None
-
-
-def _is_held(path: Path) -> bool:
-    try:
-        with suppress(FileNotFoundError), open(path, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    return False
 
 
 def _soon(condition: Callable[[], bool]) -> bool:

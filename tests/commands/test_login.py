@@ -53,3 +53,9 @@ def test_nothing_runs_where_it_should_not(site, tmp_path, target, code, said):
     result = site("login", *target, "--", "touch", tmp_path / "ran")
     assert (result.code, (tmp_path / "ran").exists()) == (code, False)
     assert said in result.err
+
+
+def test_the_user_may_stand_in_front_as_with_ssh(site, cli):
+    assert "-l alice" in cli("login", "alice@n1", "--dry-run").err
+    assert "different accounts" in cli.refusal("login", "alice@n1", "-r")
+    assert "different accounts" in cli.refusal("login", "alice@inner", "--user", "bob")

@@ -93,3 +93,17 @@ def test_a_wrong_tunnel_is_refused(clusterctl, sshd, tunnel, complaint):
     result = clusterctl("tunnel", "start", "--dry-run")
     assert result.code == 2
     assert complaint in result.err
+
+
+def test_a_tunnel_that_this_workstation_cannot_start_is_still_listed(cli, sshd):
+    write_site(cli, sshd.settings(), "127.70.0.1", excludes=["{workstation.host}"])
+    assert only(cli("tunnel", "list", "-o", "json"))["state"] == "stopped"
+
+
+def test_another_workstation_with_the_same_home_stops_nothing(
+    clusterctl, cli, gateway, monkeypatch
+):
+    assert clusterctl("tunnel", "start").code == 0
+    monkeypatch.setattr("clusterctl.storage.this_machine", lambda: "another-desk")
+    assert not only(cli("tunnel", "stop", "-o", "json"))["changed"]
+    assert answers(BEHIND, gateway.port)
