@@ -46,6 +46,12 @@ def test_a_source_that_is_down_blanks_its_column_and_says_so(demo, cluster):
     assert re.search("The power column is blank: .*UNSET", result.err)
 
 
+def test_a_wrong_bmc_setting_blanks_only_the_power_column(demo):
+    result = demo("status", "-n", "exe1", "-o", "json", "--set", "bmc.redfish.caFile=/nonesuch")
+    assert (result.code, result.by_node("ssh")) == (2, {"exe0001": "up"})
+    assert re.search("The power column is blank: .*nonesuch", result.err)
+
+
 def test_a_site_with_only_ssh_is_no_failure(sshd, clusterctl):
     clusterctl.site(ssh=sshd.settings())
     result = clusterctl("status", "-n", "127.70.0.1", "-o", "json")

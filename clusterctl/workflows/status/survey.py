@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import msgspec
 
 from clusterctl.context import Context
-from clusterctl.errors import ClusterctlError, ExitCode, Skipped, Status, TargetError
+from clusterctl.errors import ClusterctlError, ConfigError, ExitCode, Skipped, Status, TargetError
 from clusterctl.runs.console import Console
 from clusterctl.runs.fanout import Attempt, Step, fan_out
 from clusterctl.runs.outcome import Outcome
@@ -46,7 +47,12 @@ class Survey:
         codes = [ExitCode.OK, *(error.exit_code for error in self._unusable.values())]
 
         def consult(attempt: Attempt) -> None:
-            self._sources[attempt.node](attempt, lambda o: found[attempt.node].update({o.node: o}))
+            source, outcomes = self._sources[attempt.node], found[attempt.node]
+            try:
+                source(attempt, lambda outcome: outcomes.update({outcome.node: outcome}))
+            except ClusterctlError as error:
+                codes.append(error.exit_code)
+                raise
 
         def finished(source: Outcome) -> None:
             codes.append(source.status.exit_code)
@@ -98,21 +104,23 @@ class Survey:
         ctx = self._ctx
         nodes = [node for node in self._nodes if ctx.machines.bmc(node)]
         usable, gaps = targets.resolve(nodes, ctx.machines, ctx.settings.bmc, ctx.secrets.login)
-        # With no usable BMC at all, this raises and names the cause.
-        power = ctx.power(list(usable) or nodes)
+        if gaps and not usable:
+            raise ConfigError(*targets.explained(gaps))
+        # Its transports take long to load, so that is done while the other sources are asked.
+        power = cache(lambda: ctx.power(list(usable)))
         left_out: dict[str, TargetError] = {node: Skipped(why) for node, why in gaps.items()}
 
         def step(attempt: Attempt) -> None:
             if attempt.node in left_out:
                 raise left_out[attempt.node].with_traceback(None)
             try:
-                power.read(attempt)
+                power().read(attempt)
             except Distrusted as error:
                 # A password that is sent again every few seconds would lock the account.
                 left_out[attempt.node] = error
                 raise
 
-        return _of_each(nodes, step, power.limit)
+        return lambda source, record: _of_each(nodes, step, power().limit)(source, record)
 
 
 def _of_each(nodes: Sequence[str], step: Step, limit: int) -> _Ask:
