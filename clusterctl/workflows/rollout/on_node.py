@@ -14,6 +14,7 @@ from clusterctl.workflows.rollout.steps import Turn
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 # OpenSSH 9.8 and later block a source that probes, so these are real logins, spaced out.
 _LOGIN_SECONDS = 3
+_START_SECONDS = 300
 _STATE = re.compile(r"clusterctl-step (\w+) (.*)")
 _SILENCE = (Unreachable, OutcomeUnknown, TimedOut)
 
@@ -67,7 +68,7 @@ class OnNode:
                 raise Failed(f"it cannot start without setsid, and a writable {log}")
             if state == "lost":
                 raise Failed(f"it ended without an exit code, and is not repeated; see {log}")
-            if state == "starting" and time.monotonic() - started > self._patience:
+            if state == "starting" and time.monotonic() - started > _START_SECONDS:
                 raise TimedOut(f"it does not start; is there room for {log}?")
             if state not in ("starting", "running"):
                 raise Failed(f"exit {state}; see {log}")
