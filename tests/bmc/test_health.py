@@ -56,6 +56,17 @@ def test_diff(site, cli):
         assert (result.code, result.by_node(key)) == (1, {"exe0001": value})
 
 
+def test_bios_passwords_are_not_shown(site, cli, monkeypatch):
+    find = resources.find
+    settings = {"SHA256SetupPassword": "a", "SHA256SetupPasswordSalt": "b", "PasswordStatus": "On"}
+
+    def with_passwords(bmc, path):
+        return {"Attributes": settings} if path.endswith("/Bios") else find(bmc, path)
+
+    monkeypatch.setattr(resources, "find", with_passwords)
+    assert [row["setting"] for row in cli.rows("bmc bios exe1")] == ["PasswordStatus"]
+
+
 def test_models_are_compared_apart_and_a_tie_has_no_majority():
     found = differences(
         {

@@ -15,6 +15,9 @@ _ROOT = "/redfish/v1/"
 # These hold logins, the BMC's own debugging or binary dumps, and can be very long.
 _NOT_HARDWARE = re.compile("journal|dump|postcode|hostlogger|audit|^lclog$|^iel$", re.I)
 
+# Some BIOSes show the hash and salt of their passwords, and iSCSI's CHAP secrets.
+_SECRET = re.compile(r"(passw(or)?d|passphrase|secret)(salt|hash)?$", re.IGNORECASE)
+
 
 def events(system: System) -> list[Event]:
     session = system.session
@@ -58,7 +61,8 @@ def bios(system: System) -> Survey:
     attributes = at(system.session.find(link(resource, "Bios")), "Attributes")
     if not (attributes and isinstance(attributes, dict)):
         raise Unavailable("it shows no BIOS settings")
-    return Survey(_model(resource), {name: _setting(value) for name, value in attributes.items()})
+    shown = {name: _setting(v) for name, v in attributes.items() if not _SECRET.search(name)}
+    return Survey(_model(resource), shown)
 
 
 def summary(system: System) -> Resource:
