@@ -23,7 +23,13 @@ Site = Annotated[
 
 @in_person
 def csv(
-    ctx: Context, file: File, /, *, name: Name = "imported", node_column: str | None = None
+    ctx: Context,
+    file: File,
+    /,
+    *,
+    name: Name = "imported",
+    node_column: str | None = None,
+    encoding: str | None = None,
 ) -> Report:
     """Print the inventory of a rack spreadsheet. Unknown columns become attributes.
 
@@ -31,10 +37,13 @@ def csv(
 
     Args:
         node_column: The heading of the nodes. Default: node, name, host or hostname.
+        encoding: Such as cp1252, for Excel's plain CSV. Default: UTF-8 or UTF-16.
     """
     from clusterctl.exchange.readers.spreadsheet import read
 
-    return _imported(ctx, partial(read, node_column=node_column), file, name, None)
+    return _imported(
+        ctx, partial(read, node_column=node_column, encoding=encoding), file, name, None
+    )
 
 
 @in_person

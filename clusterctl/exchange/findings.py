@@ -1,48 +1,21 @@
 """What a reader finds in a foreign file, held to the rules of an inventory."""
 
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from clusterctl import nodeset
 from clusterctl.config.documents import Document
 from clusterctl.errors import ConfigError, UsageError
+from clusterctl.exchange.labels import NOTHING, field_called, field_value, macs_in, may_be_secret
 from clusterctl.nodes.entries import build_inventory
-from clusterctl.nodes.identifiers import mac_address
 from clusterctl.nodes.inventory import Inventory
 from clusterctl.value import Value
 
-_SPELLINGS = {
-    "rack": "rack|rack(name|id|no|number)|cabinet",
-    "level": "level|r?u|(rack)?unit|racku|(rack|u)?position",
-    "address": "ip(v4)?(addr|address)?|addr|address",
-    "bmcAddress": "(bmc|ipmi|idrac|ilo)(ip)?(addr|address|host|hostname)?",
-    "macs": "(macs?|mac(addr|address|addresses)|hwaddr|ether)[0-9]?",
-    "cid": "cid|asset(tag|id|no|number)",
-    "bootPath": "bootpath",
-}
-_FIELDS = re.compile("|".join(f"(?P<{field}>{words})" for field, words in _SPELLINGS.items()))
-_SECRET = re.compile(
-    r"pass(w|phrase|$|[^a-z])|pwd|secret|token|credential|community|vault|key($|[^a-z])"
-    r"|(^|[^a-z])pw($|[^a-z])",
-    re.IGNORECASE,
-)
-_NOTHING = ("", "-", "--", "n/a")
+UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _MOST_PROBLEMS = 20
-
-
-def squeezed(label: str) -> str:
-    """What "BMC IP", bmc_ip and bmcIp have in common."""
-    return re.sub(r"[\W_]+", "", label.lower())
-
-
-def field_called(label: str) -> str | None:
-    """The field of a node entry that a column or a variable stands for."""
-    found = _FIELDS.fullmatch(squeezed(label))
-    return found.lastgroup if found else None
 
 
 class Findings:
@@ -71,28 +44,37 @@ class Findings:
     @staticmethod
     def can_hold(key: str) -> bool:
         """Whether facts with this label become an attribute of the same name."""
-        return key == "rack" or not (field_called(key) or _SECRET.search(key))
+        return key == "rack" or not (field_called(key) or may_be_secret(key))
 
-    def add(self, place: str, nodes: str, facts: Iterable[tuple[str, str]] = ()) -> list[str]:
-        """Record facts about a node set, and return its names. Unknown labels are attributes."""
+    def add(
+        self,
+        place: str,
+        nodes: str,
+        facts: Iterable[tuple[str, str]] = (),
+        plain: Container[str] = (),
+    ) -> list[str]:
+        """Record facts about a node set, and return its names.
+
+        Unknown labels are attributes, as are those in `plain`.
+        """
         nodes = nodes.lower().removesuffix(".")
         names = [nodeset.checked_host(name) for name in nodeset.expand(nodes)]
         fields: dict[str, Any] = {}
         attributes: dict[str, str] = {}
         for label, text in facts:
-            field = field_called(label)
-            if not text or (field and text.lower() in _NOTHING):
+            field = None if label in plain else field_called(label)
+            if not text or (field and text.lower() in NOTHING):
                 continue
-            if field is None and _SECRET.search(label):
+            if field is None and may_be_secret(label, text):
                 self.leave_out(label, "they may be secrets")
+            elif UNREADABLE in label + text:
+                raise UsageError(f"{label} is not UTF-8 text; save the file as UTF-8")
             elif field is None:
                 attributes[label] = text
             elif field == "macs":
-                fields[field] = list(dict.fromkeys([*fields.get(field, ()), *_macs(text)]))
-            elif field in fields:
+                fields[field] = list(dict.fromkeys([*fields.get(field, ()), *macs_in(text)]))
+            elif fields.setdefault(field, value := field_value(field, text)) != value:
                 raise UsageError(f'"{fields[field]}" and "{text}" are both given as the {field}')
-            else:
-                fields[field] = _level(text) if field == "level" else text
         self._refuse_contradiction(place, names, fields | attributes)
         self._entries.append(Value.of({"nodes": nodes, "attributes": attributes, **fields}, place))
         return names
@@ -111,6 +93,8 @@ class Findings:
     def inventory(self, file: str) -> Inventory:
         body = Value({"spec": Value({"nodes": Value(self._entries)})})
         problems = list(self.problems)
+        if any(UNREADABLE in name for groups in self.groups.values() for name in groups):
+            problems.append(f"{file}: a group's name is not UTF-8 text; save the file as UTF-8")
         try:
             inventory = build_inventory([Document("NodeInventory", "", body)])
         except ConfigError as error:
@@ -121,22 +105,3 @@ class Findings:
         if problems or not inventory.nodes:
             raise ConfigError(*problems or [f"{file}: names no node"])
         return inventory
-
-
-def _level(text: str) -> str:
-    """A spreadsheet may write 3 as 3.0, and a broken formula as #REF!."""
-    text = unicodedata.normalize("NFKC", text)
-    if not any(map(str.isdigit, text)) or text.startswith("#"):
-        raise UsageError(f'"{text}" is not a height in a rack')
-    number = re.fullmatch(r"[0-9]+([.,][0-9]+)?([eE]\+0[0-2])?", text)
-    return text if not number or text.isdigit() else f"{float(text.replace(',', '.')):g}"
-
-
-def _macs(text: str) -> list[str]:
-    """One cell may hold several addresses, or one with spaces between its digits."""
-    found = []
-    for part in filter(None, map(str.strip, re.split(r"[,;/|\n]", text))):
-        words = part.split()
-        whole = mac_address(":".join(words)) or mac_address("".join(words).replace("-", ""))
-        found += [whole] if whole else [mac_address(word) or word for word in words]
-    return found

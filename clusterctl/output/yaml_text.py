@@ -1,6 +1,7 @@
 """Data as YAML that every reader takes for the same data."""
 
 import io
+import json
 import re
 from typing import Any
 
@@ -33,7 +34,8 @@ def yaml_text(data: object) -> str:
     yaml.Representer = _Representer
     yaml.default_flow_style = False
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.allow_unicode = False
+    # The library would leave direction marks as they are, so one of them has all text escaped.
+    yaml.allow_unicode = json.dumps(data, ensure_ascii=False, default=str).isprintable()
     yaml.width = 2**20
     stream = io.StringIO()
     # The library holds a hundred times the text in memory, so a long list goes in parts.

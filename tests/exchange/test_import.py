@@ -57,6 +57,10 @@ EXE03,R1,3,10.0.0.3,10.1.0.3,aabb.cc00.0003,${S3}
         SHEET.replace(",", ";"),
         SHEET.replace("R1,1,", "R1,1.0,").replace("R1,2,", "R1,2E+00,"),
         SHEET.replace(",", "\t"),
+        SHEET.replace(",", "\t").encode("utf-16"),
+        f"Halle Süd\n{SHEET}".replace(",", ";").encode("cp1252"),
+        SHEET.replace("exe01", "Compute,,,\nR1,,,\nexe01") + "empty,R1,4\nPDU,R1,5\nSumme,,3\n",
+        SHEET.replace("IP Address", "IP-Adresse").replace("MAC", "Adresse MAC"),
         SHEET.replace(",", " , "),
         "\ufeff" + SHEET.replace("\n", "\r\n"),
         "Racks, as of May\nName:,hall 2\n,,,\n" + SHEET.replace("\n", "\n,,,,,,\n\n"),
@@ -88,24 +92,43 @@ def test_a_spreadsheet_reads_the_same_however_it_was_saved(imported, saved):
         ("a,b\n1,2\n", "no row has a column called node"),
         ("name,hostname\na,b\n", 'row 1: "name" or "hostname" could name the nodes'),
         ("node,IP,address\n", 'row 1: the columns "IP" and "address" mean the same'),
-        ("node,mac\nn1,5.25E+11\n", r'row 2: macs: "5.25E\+11" is not a 48-bit MAC'),
+        ("node,mac\nn1,5.25E+11\n", r'row 2: the MAC "5.25E\+11" became a number'),
+        ("node,mac\nn1,02:00:00:00:01\n", 'row 2: macs: "02:00:00:00:01" is not a 48-bit MAC'),
+        ("node;bmc\nn1;192168100101\n", 'row 2: the address "192168100101" became a number'),
+        ("node,u\nn1,2-Jan\n", 'row 2: the height "2-Jan" became a date'),
+        ("node;u\nn1;01. Feb\n", "row 2: the height .* became a date"),
         ("node,ip\nn1,10.0.0.1\nn2,10.0.0.1\n", r"row 3: .*also the address of n1 .*row 2"),
         ("node,rack\nn1,A\n\nn1,B\n", "row 4: the rack of n1 is B, but A at .*row 2"),
         ("node,rack,u\nn1,A,1\nn2,,2\n", "row 3: has a level but no rack"),
         ("node,ip\n,10.0.0.1\n", "row 2: has an address, but names no node"),
-        ("node,rack\nRack A,\nn1,A\n", 'row 2: "Rack A" is neither one node'),
+        ("node,rack\nRack 1,\nn1,A\n", 'row 2: "Rack 1" is neither one node'),
         ("node,note\nn1,a,b\n", "row 2: has more cells"),
         ('node,note\nn1,"a\nn2,b\n', "row 2: check its quotes"),
         ("node\nn1\nn01\n", 'row 3: nodes: "n01" is the host that .*row 2'),
         ("node\nn[1-9999999]\n", "row 2: a node set may hold at most"),
         ("node,u\nn1,#REF!\n", 'row 2: "#REF!" is not a height'),
         ("node\n", "names no node"),
-        ("node\nn1\n".encode("utf-16"), "save it as UTF-8"),
+        ("node,note\nn1,Lüfter\n".encode("cp1252"), "row 2: cannot decode .* --encoding cp1252"),
+        (b"PK\x03\x04\x14\x00\x06\x00", "save a workbook as CSV"),
     ],
 )
 def test_an_ambiguous_spreadsheet_names_the_row_and_the_cause(imported, content, message):
     with pytest.raises(ClusterctlError, match=message):
         imported("csv", content)
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Größe", "cp1252"), ("予備表", "cp932")])
+def test_a_spreadsheet_in_a_code_page(imported, tmp_path, text, encoding):
+    site = imported("csv", f"node;note\r\nn1;{text}\r\n".encode(encoding), "--encoding", encoding)
+    assert site.nodes["n1"].attributes == {"note": text}
+    assert text in (tmp_path / "nodes.yaml").read_text()
+
+
+def test_rows_that_may_be_misread_are_named(imported):
+    site = imported("csv", "node,rack\nStorage,\nlogin,A\nn2,\n")
+    assert list(site.nodes) == ["login", "n2"]
+    assert '"Storage" (row 2)' in site.notes
+    assert "No rack is given for n2" in site.notes
 
 
 def test_passwords_stay_out_of_the_inventory(imported):
@@ -124,6 +147,13 @@ def test_genders(imported):
     assert "bare" in site.nodes
     with pytest.raises(ClusterctlError, match="Line 2: white space"):
         imported("genders", "n1 a\nn2 b c\n")
+
+
+def test_variables_that_only_sound_like_a_field_stay_attributes(imported):
+    require("nodeattr")
+    site = imported("genders", "# Jürgen\nn[1-2] bmc=idrac9,unit=cfd,level=prod".encode("latin-1"))
+    assert site.nodes["n1"] == Node("n1", {"bmc": "idrac9", "unit": "cfd"})
+    assert "not a place in a rack: level" in site.notes
 
 
 def test_clustershell_sources_without_overlap_become_attributes(imported):
@@ -148,26 +178,31 @@ def test_ansible(imported, tmp_path):
     (tmp_path / "group_vars/gpu.yml").write_text("gpus: 4\nmotd: '{{ x }}'\nmunge_key: hunter2\n")
     site = imported(
         "ansible",
-        "lone\n[cpu]\nn[01:03]\n[gpu]\ng1 ansible_host=10.0.0.9 ansible_password=hunter2\n"
+        "localhost\nlone\n[cpu]\nn[01:03]\n[gpu]\ng1 ansible_host=10.0.0.9 ansible_password=hunter2"
+        " ip=10.2.0.9 ipmi=true bindpw=hunter2 proxy=http://me:hunter2@proxy\n"
         "[compute:children]\ncpu\ngpu\n[cpu:vars]\nrack=R1\n",
     )
     assert site.select("@compute") == "g1,n[01-03]"
     assert site.select("@rack:R1") == "n[01-03]"
-    assert site.nodes["g1"] == Node("g1", {"gpus": "4"}, "10.0.0.9")
+    assert site.nodes["g1"] == Node(
+        "g1", {"gpus": "4", "ip": "10.2.0.9", "ipmi": "true"}, "10.0.0.9"
+    )
+    assert "localhost" not in site.nodes
     assert "lone" in site.nodes
     with pytest.raises(ClusterctlError, match="cannot read it"):
         imported("ansible", "[a:children]\nmissing\n")
 
 
 def test_slurm(imported, tmp_path):
-    (tmp_path / "nodes.conf").write_text(
+    (tmp_path / "conf.d").mkdir()
+    (tmp_path / "conf.d/c.conf").write_text(
         "NodeName=DEFAULT CPUs=64 Feature=ib\n"
         "nodename=n[3,1-2] NodeAddr=10.0.0.[1-3] # in this order\n"
         'NodeName=g1 CPUs=8 \\\n Features="ib,a100" Gres=gpu:4 Reason="a b"\n'
     )
     site = imported(
         "slurm",
-        "ClusterName=c\nInclude /nowhere/nodes.conf\nNodeSet=fast Feature=a100\n"
+        "ClusterName=c\nInclude /nowhere/conf.d/%c.conf\nNodeSet=fast Feature=a100\n"
         "PartitionName=DEFAULT Nodes=ALL\nPartitionName=main\nPartitionName=gpu Nodes=fast,n1\n",
     )
     assert site.nodes["n3"] == Node("n3", {"cpus": "64"}, "10.0.0.1")

@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from clusterctl.exchange.findings import Findings, field_called
+from clusterctl.exchange.findings import Findings
+from clusterctl.exchange.labels import field_called
 from clusterctl.exchange.readers.files import ask_tool
+from clusterctl.exchange.readers.variables import add_hosts
 from clusterctl.nodeset import ip_address
 
 _VARIABLES = {
@@ -18,6 +20,7 @@ _VARIABLES = {
     "ANSIBLE_VERBOSITY": "0",
     "ANSIBLE_NOCOLOR": "true",
 }
+_THIS_MACHINE = ("localhost", "localhost.localdomain", "127.0.0.1", "::1")
 
 
 def read(file: str, findings: Findings) -> None:
@@ -26,10 +29,15 @@ def read(file: str, findings: Findings) -> None:
     printed = ask_tool(argv, file, package="ansible-core", variables=_VARIABLES)
     groups = json.loads(printed, object_hook=lambda found: found.get("__ansible_unsafe", found))
     variables = groups.pop("_meta")["hostvars"]
-    names: dict[str, list[str]] = {}
+    hosts = {}
     for host in _hosts(groups, "all"):
-        with findings.reading(place := f"{file} ({host})"):
-            names[host] = findings.add(place, host, _facts(host, variables.get(host, {}), findings))
+        if host.lower() in _THIS_MACHINE:
+            findings.leave_out(host, "they mean the workstation")
+        else:
+            facts = _facts(host, variables.get(host, {}), findings)
+            # The address that Ansible connects to wins over a variable such as ip.
+            hosts[host] = dict(sorted(facts, key=lambda fact: fact[0] == "address", reverse=True))
+    names = add_hosts(file, hosts, findings)
     for group in groups.keys() - {"all", "ungrouped"}:
         members = (name for host in _hosts(groups, group) for name in names.get(host, ()))
         findings.groups["ansible"][group].update(members)

@@ -29,7 +29,7 @@ class _Group(NamedTuple):
 
 
 def read(file: str, findings: Findings) -> None:
-    text = read_text(file)
+    text = read_text(file, errors="replace")
     if re.search(r"^\[.*\]\s*$", text, re.MULTILINE):
         raise UsageError(f"{file}: only says where groups are; name a file of groups.d instead")
     is_yaml = re.search(r"^[ \t]+[^#\s]|^[^#\n]*\{", text, re.MULTILINE)

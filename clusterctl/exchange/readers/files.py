@@ -1,5 +1,7 @@
 """Reads a foreign file, or has the format's own tool read it."""
 
+import io
+import json
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -9,18 +11,25 @@ from clusterctl.errors import UsageError
 from clusterctl.output.text import decoded
 
 
-def read_text(file: str) -> str:
-    """The text of a file, or of standard input for "-", with plain line ends."""
-    try:
-        with open("/dev/stdin" if file == "-" else file, encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_FILE_BYTES + 1)
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise UsageError(f'{file}: is not UTF-8 text; save it as UTF-8 (in Excel: "CSV UTF-8")')
-    if len(text) > MAX_FILE_BYTES:
+def read_text(file: str, encoding: str | None = None, *, errors: str = "strict") -> str:
+    """The text of a file, or of standard input for "-", with plain line ends.
+
+    Without an `encoding` it is Unicode. With errors="replace", a comment may be in any.
+    """
+    with open("/dev/stdin" if file == "-" else file, "rb") as stream:
+        content = stream.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
         raise UsageError(f"{file}: is larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
-    return text
+    try:
+        encoding = encoding or json.detect_encoding(content)
+        text = io.TextIOWrapper(io.BytesIO(content), encoding, errors).read()
+    except LookupError:
+        raise UsageError(f'there is no encoding "{encoding}"; Windows often uses cp1252') from None
+    except UnicodeError:
+        raise UsageError(f"{file}: is not {encoding} text; save it as UTF-8") from None
+    if "\0" in text:
+        raise UsageError(f'{file}: is not text; save a workbook as CSV (in Excel: "CSV UTF-8")')
+    return text.removeprefix("\ufeff")
 
 
 def ask_tool(

@@ -2,10 +2,11 @@
 
 from clusterctl.exchange.findings import Findings
 from clusterctl.exchange.readers.files import ask_tool, read_text
+from clusterctl.exchange.readers.variables import add_hosts
 
 
 def read(file: str, findings: Findings) -> None:
-    text = read_text(file) + "\n"
+    text = read_text(file, errors="replace") + "\n"
 
     def nodeattr(option: str) -> str:
         return ask_tool(
@@ -14,12 +15,10 @@ def read(file: str, findings: Findings) -> None:
 
     # Only this one names the line of a mistake.
     nodeattr("--parse-check")
+    hosts = {}
     for line in nodeattr("--expand").splitlines():
         name, _, listed = line.partition(" ")
-        attributes = [item.partition("=") for item in listed.strip().split(",") if item]
-        place = f"{file} ({name})"
-        with findings.reading(place):
-            names = findings.add(place, name, ((key, value) for key, _, value in attributes))
-            for key, has_value, _ in attributes:
-                if not has_value:
-                    findings.groups["genders"][key].update(names)
+        hosts[name] = dict(item.partition("=")[::2] for item in listed.strip().split(",") if item)
+    for host, names in add_hosts(file, hosts, findings).items():
+        for key in (key for key, value in hosts[host].items() if not value):
+            findings.groups["genders"][key].update(names)

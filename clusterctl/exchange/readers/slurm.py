@@ -18,7 +18,7 @@ _Line = dict[str, str]
 
 
 def read(file: str, findings: Findings) -> None:
-    lines = list(_lines(file, ()))
+    lines = list(_lines(file, (), {}))
     partitions, features = findings.groups["partition"], findings.groups["feature"]
     everything: set[str] = set()
     for place, line in _of_kind(lines, "nodename"):
@@ -46,33 +46,36 @@ def read(file: str, findings: Findings) -> None:
             partitions[line["partitionname"]] = members(line)
 
 
-def _lines(file: str, including: tuple[str, ...]) -> Iterator[tuple[str, _Line]]:
-    """Each line's place and settings, with included files in their place."""
+def _lines(file: str, including: tuple[str, ...], seen: _Line) -> Iterator[tuple[str, _Line]]:
+    """Each line's place and settings, with included files in their place. Fills `seen`."""
     if os.path.realpath(file) in including:
         raise UsageError(f"{file}: includes itself")
     pending = ""
-    for number, text in enumerate([*read_text(file).split("\n"), ""], 1):
+    for number, text in enumerate([*read_text(file, errors="replace").split("\n"), ""], 1):
         pending += re.sub(r"(?<!\\)#.*", "", text).rstrip()
         if pending.endswith("\\"):
             pending = pending[:-1]
             continue
         line, pending, place = pending.strip(), "", f"{file}:{number}"
         if include := re.fullmatch(r"include\s+(\S+)", line, re.IGNORECASE):
-            for path in _included(include[1], file, place):
-                yield from _lines(path, (*including, os.path.realpath(file)))
+            pattern = include[1].replace("%c", seen.get("clustername", "%c").lower())
+            for path in _included(pattern, file, place):
+                yield from _lines(path, (*including, os.path.realpath(file)), seen)
         elif pairs := [(key.lower(), a or b) for key, a, b in _PAIR.findall(line)]:
             if pairs[0][0] in ("nodename", "partitionname") and (
                 rest := _PAIR.sub("", line).split()
             ):
                 raise UsageError(f'{place}: "{rest[0]}" is not of the form Key=Value')
+            seen.update(pairs)
             yield place, {_SYNONYMS.get(key, key): value for key, value in pairs}
 
 
 def _included(pattern: str, file: str, place: str) -> list[str]:
     """A copy of the controller's directory still names the controller's paths."""
     here = glob.escape(os.path.dirname(file))
-    for candidate in (pattern, os.path.basename(pattern)):
-        if found := sorted(glob.glob(os.path.join(here, candidate))):
+    parts = pattern.split("/")
+    for start in range(len(parts)):
+        if found := sorted(glob.glob(os.path.join(here, "/".join(parts[start:])))):
             return found
     raise UsageError(f"{place}: cannot find {pattern}; put it beside this file")
 

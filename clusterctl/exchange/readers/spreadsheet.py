@@ -8,13 +8,16 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from clusterctl.errors import UsageError
-from clusterctl.exchange.findings import Findings, field_called, squeezed
+from clusterctl.exchange.findings import UNREADABLE, Findings
+from clusterctl.exchange.labels import NOTHING, field_called, may_be_secret, squeezed
 from clusterctl.exchange.readers.files import read_text
-from clusterctl.nodeset import terms
+from clusterctl.nodeset import fold, terms
 
 _NODE_COLUMNS = ("node", "nodes", "nodename", "name", "host", "hostname")
 _TITLE_ROWS = 100
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b(?![-.\[])", re.IGNORECASE)
+_IDENTIFYING = {"address", "bmcAddress", "macs"}
+_EMPTY_SLOT = (*NOTHING, "empty", "blank", "free", "spare", "unused", "reserved")
 
 
 class _Header(NamedTuple):
@@ -23,8 +26,19 @@ class _Header(NamedTuple):
     cells: list[str]
 
 
-def read(file: str, findings: Findings, node_column: str | None = None) -> None:
-    text = read_text(file)
+class _Row(NamedTuple):
+    place: str
+    number: int
+    node: str
+    facts: list[tuple[str, str]]
+    filled: set[str | None]
+    """The fields that it gives."""
+
+
+def read(
+    file: str, findings: Findings, node_column: str | None = None, encoding: str | None = None
+) -> None:
+    text = read_text(file, encoding, errors="replace")
     wanted = (squeezed(node_column),) if node_column else _NODE_COLUMNS
     header = _find_header(text, file, wanted)
     try:
@@ -39,6 +53,15 @@ def read(file: str, findings: Findings, node_column: str | None = None) -> None:
                     sheet.add(place, number, cells)
     except csv.Error as error:
         raise UsageError(f"{file}: row {number + 1}: check its quotes ({error})") from None
+    sheet.finish()
+
+
+def _refuse_unreadable(cells: list[str]) -> None:
+    if cell := next((cell for cell in cells if UNREADABLE in cell), None):
+        raise UsageError(
+            f'cannot decode "{cell}"; save the sheet as UTF-8 (in Excel: "CSV UTF-8"),'
+            " or name its encoding, as in --encoding cp1252"
+        )
 
 
 def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -70,7 +93,9 @@ def _find_header(text: str, file: str, wanted: tuple[str, ...]) -> _Header:
 
 class _Sheet:
     def __init__(self, headings: list[str], wanted: tuple[str, ...], findings: Findings) -> None:
+        _refuse_unreadable(headings)
         self._findings = findings
+        self._rows: list[_Row] = []
         self._labels = [re.sub(r"\W+", "_", heading.lower()).strip("_") for heading in headings]
         self._fields = [field_called(label) for label in self._labels]
         seen: dict[str, str] = {}
@@ -90,18 +115,44 @@ class _Sheet:
         if any(cells[len(self._labels) :]):
             raise UsageError("has more cells than the header; quote a value that has a delimiter")
         facts = list(zip_longest(self._labels, cells[: len(self._labels)], fillvalue=""))
-        filled = {field for field, cell in zip(self._fields, cells, strict=False) if cell}
         _, node = facts.pop(self._node_column)
-        if not node and filled & {"address", "bmcAddress", "macs"}:
+        filled = {field_called(label) for label, cell in facts if cell.lower() not in NOTHING}
+        if node.lower() in _EMPTY_SLOT and filled & _IDENTIFYING:
             raise UsageError("has an address, but names no node")
-        if not node or _TOTAL.match(node):
+        if node.lower() in _EMPTY_SLOT or _TOTAL.match(node):
             self._findings.leave_out(f"row {number}", "they name no node")
             return
-        if len(list(terms(node))) > 1:
-            raise UsageError(f'"{node}" is neither one node nor one range such as exe[01-04]')
-        if "rack" in self._fields and "level" in filled and "rack" not in filled:
-            raise UsageError("has a level but no rack; if cells are merged, fill in each of them")
         for index, (label, cell) in enumerate(zip(self._labels, cells, strict=False)):
             if cell and not label:
                 self._findings.leave_out(f"column {index + 1}", "they have no heading")
-        self._findings.add(place, node, ((label, cell) for label, cell in facts if label))
+        self._rows.append(_Row(place, number, node, [fact for fact in facts if fact[0]], filled))
+
+    def finish(self) -> None:
+        """Only the other rows tell a node from a heading, a total or a shelf."""
+        usual = set[str | None]().union(*(row.filled for row in self._rows))
+        telling = usual & _IDENTIFYING or usual
+        racks = {cell for row in self._rows for k, cell in row.facts if field_called(k) == "rack"}
+        rackless: list[str] = []
+        for row in self._rows:
+            is_a_word = not any(map(str.isdigit, row.node)) or row.node in racks
+            if is_a_word and telling and not row.filled & telling:
+                why = "they lack what nodes have, and may be headings or totals"
+                self._findings.leave_out(f'"{row.node}" (row {row.number})', why)
+                continue
+            with self._findings.reading(row.place):
+                names = self._add_node(row)
+                rackless += names if "rack" in usual - row.filled else ()
+        if rackless:
+            self._findings.notes.append(
+                f"No rack is given for {fold(rackless)}. If cells are merged, fill in each of them."
+            )
+
+    def _add_node(self, row: _Row) -> list[str]:
+        _refuse_unreadable(
+            [row.node, *(cell for k, cell in row.facts if not may_be_secret(k, cell))]
+        )
+        if len(list(terms(row.node))) > 1:
+            raise UsageError(f'"{row.node}" is neither one node nor one range such as exe[01-04]')
+        if "rack" in self._fields and "level" in row.filled and "rack" not in row.filled:
+            raise UsageError("has a level but no rack; if cells are merged, fill in each of them")
+        return self._findings.add(row.place, row.node, row.facts)
