@@ -13,6 +13,7 @@ from clusterctl.bmc.redfish import records
 from clusterctl.bmc.redfish.driver import system_of
 from clusterctl.bmc.redfish.resources import Resource
 from clusterctl.bmc.redfish.system import System
+from clusterctl.commands.marks import in_person
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
 from clusterctl.errors import UsageError
@@ -38,6 +39,7 @@ _SYSTEM = "{system}"
 _STOPS = re.compile("reset|reboot|restart|power(cycle|button|control|state)|auxcycle|nmi", re.I)
 
 
+@in_person
 def get(ctx: Context, path: ResourcePath, nodes: Nodes = None) -> Report:
     """Read a resource.
 

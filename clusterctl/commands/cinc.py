@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from clusterctl.commands.marks import withholds
 from clusterctl.commands.on_nodes import work_on_nodes
 from clusterctl.commands.parameters import Nodes, Root, User, remote_user
 from clusterctl.context import Context
@@ -46,6 +47,7 @@ def config(
     return Plan(f"write {cinc.path}", ctx.select(nodes), prepare)
 
 
+@withholds("url")
 def show(ctx: Context, nodes: Nodes = None, *, root: Root = False, user: User = None) -> Report:
     """Show the archive and the run list of nodes.
 

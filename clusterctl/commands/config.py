@@ -26,6 +26,7 @@ Reveal = Annotated[bool, Parameter(help="Show the values of variables, which may
 _SOURCE_COLUMNS = ("path", "layer", "source", "value")
 
 
+@in_person
 def validate(ctx: Context) -> Report:
     """Check every document, context and profile, without a key or a network.
 
@@ -59,6 +60,7 @@ def validate(ctx: Context) -> Report:
     )
 
 
+@in_person
 def view(ctx: Context, *, show_sources: bool = False, reveal: Reveal = False) -> Report:
     """Show the settings of a context, with every layer applied.
 
@@ -95,6 +97,7 @@ def _literal(value: Any) -> str:
     return value if value and isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+@in_person
 def explain(ctx: Context, path: str, /, *, reveal: Reveal = False) -> Report:
     """Show the value that wins for a setting, where it was written, and what it overrode.
 
@@ -109,6 +112,7 @@ def explain(ctx: Context, path: str, /, *, reveal: Reveal = False) -> Report:
     return Report(found, text=lambda: _table(rows, ("path", "value", "layer", "source")))
 
 
+@in_person
 def diff(ctx: Context, first: str, second: str, /, *, reveal: Reveal = False) -> Report:
     """Show the settings in which two contexts differ.
 

@@ -64,6 +64,7 @@ def _checked(node: str, addresses: Addresses) -> Outcome:
     return Outcome(node, Status.FAILED if problems else Status.OK, problems or None, details)
 
 
+@in_person
 def config(ctx: Context, nodes: Nodes = None) -> Report:
     """Print the server's configuration with all that it includes, or some nodes' declarations.
 

@@ -1,9 +1,11 @@
 """`doctor`: check what this site's commands need."""
 
+from clusterctl.commands.marks import in_person
 from clusterctl.context import Context
 from clusterctl.output.report import Report
 
 
+@in_person
 def doctor(ctx: Context, *, remote: bool = False) -> Report:
     """Check the configuration, keys and programs that this site needs, and say how to mend them.
 

@@ -1,5 +1,6 @@
 """`export`: write the inventory in the formats of other tools."""
 
+from clusterctl.commands.marks import in_person
 from clusterctl.commands.node import in_inventory
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
@@ -62,6 +63,7 @@ def hosts(ctx: Context, nodes: Nodes = None) -> Report:
     return _file(exported, addresses.hosts(exported, ctx.machines.host, ctx.names.bmc))
 
 
+@in_person
 def ssh_config(ctx: Context, nodes: Nodes = None) -> Report:
     """Print ssh_config blocks, so that ssh, scp and rsync reach nodes and roles by name.
 

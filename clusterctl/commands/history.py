@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from clusterctl.commands.marks import withholds
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
 from clusterctl.errors import UsageError
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from clusterctl.runs.outcome import Outcome
 
 
+@withholds("action")
 def list_runs(
     ctx: Context, nodes: Nodes = None, *, limit: int = 20, all_contexts: bool = False
 ) -> Report:
@@ -40,6 +42,7 @@ def list_runs(
     return Report(rows, columns, summary="" if rows else "No run is recorded.")
 
 
+@withholds("action")
 def show(ctx: Context, run: int | None = None, /) -> Report:
     """Show one run, with each node's outcome. Default: the last one of this shell.
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from msgspec.structs import replace
 
+from clusterctl.commands.marks import in_person
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
 from clusterctl.errors import Failed, Status
@@ -33,6 +34,7 @@ _COMPLAINTS = {
 }
 
 
+@in_person
 def list_keys(ctx: Context, nodes: Nodes = None, *, role: Roles = ()) -> Report:
     """Show the keys on file: all of them, or those that speak for some hosts.
 

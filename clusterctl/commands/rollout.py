@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
+from clusterctl.commands.marks import withholds
 from clusterctl.commands.parameters import Nodes, Root, User, remote_user, require_command
 from clusterctl.context import Context
 from clusterctl.duration import Duration
@@ -145,6 +146,7 @@ def _line(reboot_command: str | None) -> str:
     return reboot_command or "reboot"
 
 
+@withholds("action", "remark")
 def status(ctx: Context, id: str | None = None, /) -> Report:
     """List the rollouts, or show where one stands.
 

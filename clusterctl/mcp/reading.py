@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args, get_origin
 import msgspec
 
 from clusterctl.commands import catalog
-from clusterctl.commands.marks import is_in_person
+from clusterctl.commands.marks import is_in_person, withheld
 from clusterctl.commands.parameters import User
 from clusterctl.context import Context
 from clusterctl.errors import Refused, UsageError, suggestion
@@ -59,13 +59,22 @@ def read(ctx: Context, name: str, arguments: Mapping[str, Any]) -> Report:
     if name not in catalog.COMMANDS:
         raise UsageError(f'there is no command "{name}"{suggestion(name, reading_commands())}')
     if not _can_read(name):
-        raise Refused(f'"{name}" does more than read; ask the administrator to run it')
+        raise Refused(f'"{name}" does more than read, or may show secrets; ask the administrator')
     bound = _bind(name, arguments)
     result = catalog.load(name)(ctx, *bound.args, **bound.kwargs)
     # A plan is only a value. It is dropped, so nothing has happened.
     if not isinstance(result, Report):
         raise Refused(f'with these arguments, "{name}" would change something')
+    if keys := withheld(catalog.load(name)):
+        # The summary may quote them.
+        return Report(_without(keys, result.data), exit_code=result.exit_code)
     return result
+
+
+def _without(keys: tuple[str, ...], data: Any) -> Any:
+    if isinstance(data, list):
+        return [_without(keys, row) for row in data]
+    return {key: value for key, value in data.items() if key not in keys}
 
 
 def _bind(name: str, arguments: Mapping[str, Any]) -> inspect.BoundArguments:

@@ -77,14 +77,38 @@ def test_an_assistant_reads_and_does_nothing_else(demo, cluster):
             ("import csv", {"file": "racks.csv"}, "more than read"),
             ("config use-context", {"name": "demo"}, "more than read"),
             ("slurm account limits", {"account": "a", "max_jobs": "1"}, "would change"),
-            ("config view", {"reveal": True}, "not offered"),
+            ("secrets check", {"decrypt": True}, "not offered"),
+            ("config view", {}, "may show secrets"),
+            ("dhcp config", {}, "may show secrets"),
+            ("doctor", {}, "may show secrets"),
+            ("hostkey list", {}, "may show secrets"),
+            ("bmc redfish get", {"nodes": "exe1", "path": "Managers"}, "may show secrets"),
             ("node list", {"set": "ssh.binary=false"}, "not offered"),
             ("node hw", {"nodes": cluster.slurm.machine.address}, "not in the inventory"),
             ("history", {"limit": "many"}, "limit: Expected"),
-            ("config explain", {}, "needs path"),
+            ("slurm node nodeset", {}, "needs state"),
         ]:
             assert why in assistant.refusal("run_command", command=command, arguments=arguments)
     assert all(machine.powered for machine in cluster.machines)
+
+
+def test_what_the_administrator_typed_is_withheld(demo):
+    demo("exec", "-n", "exe1", "--", "sh", "-c", "echo hunter2; echo hunter2 >&2; exit 1")
+    failing = ("--", "sh", "-c", "echo hunter2 >&2; exit 1")
+    rolled = demo("rollout", "exec", "-n", "exe2", "--reason", "test", "-y", *failing)
+    assert rolled.code == 1, rolled.err
+    (rollout,) = demo("rollout", "status", "-o", "json").json()
+    with connected(demo) as assistant:
+        for command, arguments, node in [
+            ("history", {}, "exe0001"),
+            ("history show", {"run": 1}, "exe0001"),
+            ("history show", {"run": 2}, "exe0002"),
+            ("rollout status", {}, "exe0002"),
+            ("rollout status", {"id": rollout["id"]}, "exe0002"),
+        ]:
+            answer = str(assistant("run_command", command=command, arguments=arguments))
+            assert node in answer
+            assert "hunter2" not in answer
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
