@@ -20,7 +20,8 @@ class _Representer(SafeRepresenter):
         return True
 
     def represent_text(self, text: str) -> Any:
-        needs_quotes = _MISREAD.fullmatch(text) or one_line(text) != text
+        # In double quotes, the escapes that a stream writes for what it cannot encode are YAML's.
+        needs_quotes = _MISREAD.fullmatch(text) or not text.isascii() or one_line(text) != text
         text = text.encode(errors="backslashreplace").decode()
         return self.represent_scalar("tag:yaml.org,2002:str", str(text), '"' * bool(needs_quotes))
 

@@ -124,6 +124,13 @@ def test_a_spreadsheet_in_a_code_page(imported, tmp_path, text, encoding):
     assert text in (tmp_path / "nodes.yaml").read_text()
 
 
+def test_text_survives_an_output_that_cannot_encode_it(clusterctl):
+    sheet = "node,note\nn1,Lüfter\N{NO-BREAK SPACE}予備\n"
+    result = clusterctl("import", "csv", "-", input=sheet, env={"PYTHONIOENCODING": "ascii"})
+    clusterctl.write("nodes.yaml", result.out)
+    assert clusterctl("node", "attrs", "note", "-o", "name").out == "Lüfter 予備\n"
+
+
 def test_rows_that_may_be_misread_are_named(imported):
     site = imported("csv", "node,rack\nStorage,\nlogin,A\nn2,\n")
     assert list(site.nodes) == ["login", "n2"]

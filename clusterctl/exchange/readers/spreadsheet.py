@@ -38,7 +38,7 @@ class _Row(NamedTuple):
 def read(
     file: str, findings: Findings, node_column: str | None = None, encoding: str | None = None
 ) -> None:
-    text = read_text(file, encoding, errors="replace")
+    text = read_text(file, encoding, errors="replace").replace("\N{NO-BREAK SPACE}", " ")
     wanted = (squeezed(node_column),) if node_column else _NODE_COLUMNS
     header = _find_header(text, file, wanted)
     try:
