@@ -10,10 +10,11 @@ A node that fails is an outcome. A `ClusterctlError` means that nothing was sent
 """
 
 import logging
+import math
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
 
@@ -109,7 +110,8 @@ def open_context(
     """Load the configuration as the command line does. `overrides` are PATH=VALUE, as for --set."""
     paths = [config] if isinstance(config, str | os.PathLike) else config
     absolute = [os.path.abspath(os.path.expanduser(path)) for path in paths]
-    choices = Choices(absolute, default_config, context, profile, tuple(overrides))
+    assignments = (overrides,) if isinstance(overrides, str) else tuple(overrides)
+    choices = Choices(absolute, default_config, context, profile, assignments)
     with closing(Context(choices, Consent(), _Log())) as ctx:
         return Cluster(ctx.pinned_choices())
 
@@ -137,7 +139,7 @@ class Cluster:
     def run(
         self,
         nodes: Nodes,
-        command: Sequence[str],
+        command: Sequence[str | os.PathLike[str]],
         *,
         user: str | None = None,
         timeout: float | None = None,
@@ -146,13 +148,13 @@ class Cluster:
         force: bool = False,
     ) -> list[CommandOutcome]:
         """Run a command on each node, as `exec` does. `timeout` is in seconds."""
-        if isinstance(command, str):
+        if isinstance(command, str) or not command:
             raise UsageError('give the command as a list: ["uname", "-r"], or ["sh", "-c", LINE]')
-        if timeout is not None and not timeout >= 0.001:
+        if timeout is not None and not 0.001 <= timeout < math.inf:
             raise UsageError("timeout is a positive number of seconds, or None")
-        consent = Consent(dry_run=dry_run, force=force, skip_protected=skip_protected)
+        consent = _consent(dry_run=dry_run, force=force, skip_protected=skip_protected)
         limit = None if timeout is None else Duration(f"{round(timeout * 1000)}ms")
-        options = {"command": tuple(command), "user": user, "timeout": limit}
+        options = {"command": tuple(map(os.fspath, command)), "user": user, "timeout": limit}
         return self._call("exec", nodes, consent, CommandOutcome, **options)
 
     def power_status(self, nodes: Nodes) -> list[PowerOutcome]:
@@ -171,9 +173,17 @@ class Cluster:
         lose_jobs: bool = False,
     ) -> list[PowerOutcome]:
         """Switch machines, as `bmc power` does. Nobody is asked, so it takes `yes=True`."""
-        if action not in catalog.children("bmc power"):
-            raise UsageError(f'there is no power action "{action}"')
-        consent = Consent(dry_run, yes, force, skip_protected, lose_jobs)
+        if action not in (actions := get_args(PowerAction)):
+            raise UsageError(f'there is no power action "{action}"; use: {", ".join(actions)}')
+        consent = _consent(
+            dry_run=dry_run,
+            yes=yes,
+            force=force,
+            skip_protected=skip_protected,
+            lose_jobs=lose_jobs,
+        )
+        if not (yes or dry_run):
+            raise Refused("nobody can be asked to confirm; pass yes=True to go ahead")
         return self._call(f"bmc power {action}", nodes, consent, PowerOutcome)
 
     def _opened(self, consent: Consent) -> closing[Context]:
@@ -189,6 +199,14 @@ class Cluster:
         if report.exit_code == ExitCode.INTERRUPTED:
             raise Interrupted(outcomes)
         return outcomes
+
+
+def _consent(**switches: bool) -> Consent:
+    """Text from a variable or a form, such as "no", would count as true."""
+    for name, value in switches.items():
+        if not isinstance(value, bool):
+            raise UsageError(f"{name} is True or False, not {value!r}")
+    return Consent(**switches)
 
 
 def _expression(nodes: Nodes) -> str:

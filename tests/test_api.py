@@ -49,6 +49,15 @@ def test_slips_are_refused(opened, monkeypatch, nodes, command):
         opened.run(nodes, command)
 
 
+def test_only_true_is_consent(opened, cluster):
+    for slip in ({"yes": "no"}, {"yes": True, "force": "false"}, {"yes": True, "dry_run": None}):
+        with pytest.raises(api.UsageError, match="True or False"):
+            opened.power("exe1", "off", lose_jobs=True, **slip)
+    with pytest.raises(api.UsageError, match="no power action"):
+        opened.power("exe1", "boot", yes=True)
+    assert all(machine.powered for machine in cluster.machines)
+
+
 def test_ctrl_c_stops_the_program_too(opened, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
