@@ -10,7 +10,7 @@ from html import escape
 from itertools import accumulate
 from pathlib import Path
 
-COLUMNS = 76
+WIDEST, WIDEST_SENTENCE = 120, 66
 CELL_WIDTH, LINE_HEIGHT, MARGIN = 7.8, 17, 20
 BACKGROUND, TEXT = "#14181f", "#c9d1d9"
 COLOURS = {
@@ -26,10 +26,10 @@ def tour_picture():
     argv = [sys.executable, "-m", "clusterctl", "demo", "--tour"]
     printed = subprocess.run(argv, stdout=subprocess.PIPE, text=True, check=True).stdout
     columns = _two_columns([list(_lines(stop)) for stop in printed.strip().split("\n\n")])
-    column_width = round(COLUMNS * CELL_WIDTH) + MARGIN
-    width, height = 2 * column_width + MARGIN, max(map(len, columns)) * LINE_HEIGHT + MARGIN
+    left, right = (round(max(len(line) for line, _ in c) * CELL_WIDTH) + MARGIN for c in columns)
+    width, height = left + right + MARGIN, max(map(len, columns)) * LINE_HEIGHT + MARGIN
     texts = "".join(
-        f'<text x="{MARGIN + index * column_width}" y="{MARGIN + 10 + row * LINE_HEIGHT}"'
+        f'<text x="{MARGIN + index * left}" y="{MARGIN + 10 + row * LINE_HEIGHT}"'
         f' fill="{colour}" xml:space="preserve">{escape(line)}</text>\n'
         for index, column in enumerate(columns)
         for row, (line, colour) in enumerate(column)
@@ -46,7 +46,9 @@ def tour_picture():
 def _lines(stop):
     for line in [*stop.splitlines(), ""]:
         colour = next((c for c, starts in COLOURS.items() if line.startswith(starts)), TEXT)
-        wrapped = textwrap.wrap(line, COLUMNS, subsequent_indent="    ", break_on_hyphens=False)
+        # A table must stay in line, and a command may wrap.
+        room = WIDEST if "  " in line else WIDEST_SENTENCE
+        wrapped = textwrap.wrap(line, room, subsequent_indent="    ", break_on_hyphens=False)
         yield from ((part, colour) for part in wrapped or [""])
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from clusterctl.config.schema import MERGED, child, schema_of, types_of
+from clusterctl.config.schema import KINDS, MERGED, child, schema_of, types_of
 from clusterctl.context import Context
 from clusterctl.nodeset import natural_order
 from clusterctl.output.formats import FORMAT_NAMES
@@ -29,6 +29,10 @@ def values(ctx: Context, command: str, parameter: str, word: str) -> Iterable[st
             return ctx.settings.tunnels
         case ["slurm", "node", *_], "state":
             return STATE_GROUPS
+        case ["config", "schema"], "kind":
+            return (*KINDS, MERGED)
+        case ["node", "attrs"], "key":
+            return sorted(ctx.machines.inventory.attribute_keys())
         case _, "role":
             return ctx.settings.hosts
         case _, "sudo_credential":

@@ -23,7 +23,7 @@ from clusterctl.runs.plan import Consent
 
 _FILES = ":files"
 """The answer that leaves a word to the shell's own completion."""
-_FILE_PARAMETERS = re.compile(r"config|.*(file|path|dir|directory|script)s?")
+_FILE_PARAMETERS = re.compile(r"config|(?!profile).*(file|path|dir|directory|script)s?")
 # The shell puts an answer on the command line as it is.
 _INERT = re.compile(r"[\w@:.=/+-]*", re.ASCII)
 

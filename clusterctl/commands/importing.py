@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from clusterctl.commands.marks import in_person
 from clusterctl.context import Context
+from clusterctl.nodeset import fold
 from clusterctl.output.report import Report
 from clusterctl.output.text import counted
 
@@ -102,6 +103,9 @@ def _imported(
     findings = Findings()
     read(file, findings)
     inventory = findings.inventory(file)
+    for source, groups in findings.groups.items():
+        if "all" in groups and (outside := inventory.nodes.keys() - groups["all"]):
+            findings.notes.append(f"@{source}:all takes the name @all, and lacks {fold(outside)}.")
     for note in findings.all_notes():
         ctx.console.warn(note)
     found = documents(inventory, findings, name, site)

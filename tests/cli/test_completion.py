@@ -50,6 +50,8 @@ def site(clusterctl, monkeypatch, tmp_path):
         ("exec --set hosts.l", "hosts.login."),
         ("exec --set ssh.connectBy=a", "ssh.connectBy=address"),
         ("login lo", "login"),
+        ("node attrs ra", "rack"),
+        ("config schema Si", "Site"),
         ("login gp", "gpu1"),
         ("hostkey scan --role ", "login"),
         ("config use-context ", "test"),

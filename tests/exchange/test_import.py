@@ -179,6 +179,12 @@ def test_clustershell_groups_may_name_each_other(imported):
         imported("clustershell", "io: n1\nevery: @oi\n")
 
 
+def test_a_group_that_narrows_all_is_named(imported):
+    site = imported("clustershell", "adm: a1\nall: n[1-2]\n")
+    assert site.select("@all") == "n[1-2]"
+    assert "takes the name @all, and lacks a1" in site.notes
+
+
 def test_ansible(imported, tmp_path):
     require("ansible-inventory")
     (tmp_path / "group_vars").mkdir()

@@ -92,6 +92,20 @@ def test_an_assistant_reads_and_does_nothing_else(demo, cluster):
     assert all(machine.powered for machine in cluster.machines)
 
 
+def test_every_offered_command_answers_without_a_change_or_the_password(demo, cluster):
+    values = {"nodes": "exe1", "kind": "Site", "state": "idle"}
+    with connected(demo) as assistant:
+        for offer in assistant("list_commands")["commands"]:
+            wanted = {*offer["required"], *{"nodes"} & set(offer["arguments"])}
+            arguments = {key: values[key] for key in wanted}
+            result = assistant.result("run_command", command=offer["command"], arguments=arguments)
+            assert cluster.password not in str(result)
+            # The SDK gives no reason for an exception that nobody expected.
+            assert result.content[0].text != "Error executing tool run_command", offer["command"]
+    assert demo("history", "-o", "json").json() == []
+    assert all(machine.powered for machine in cluster.machines)
+
+
 def test_what_the_administrator_typed_is_withheld(demo):
     demo("exec", "-n", "exe1", "--", "sh", "-c", "echo hunter2; echo hunter2 >&2; exit 1")
     failing = ("--", "sh", "-c", "echo hunter2 >&2; exit 1")
