@@ -14,6 +14,7 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from pathlib import PurePath
 from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
@@ -139,7 +140,7 @@ class Cluster:
     def run(
         self,
         nodes: Nodes,
-        command: Sequence[str | os.PathLike[str]],
+        command: Sequence[str | PurePath],
         *,
         user: str | None = None,
         timeout: float | None = None,
@@ -154,7 +155,7 @@ class Cluster:
             raise UsageError("timeout is a positive number of seconds, or None")
         consent = _consent(dry_run=dry_run, force=force, skip_protected=skip_protected)
         limit = None if timeout is None else Duration(f"{round(timeout * 1000)}ms")
-        options = {"command": tuple(map(os.fspath, command)), "user": user, "timeout": limit}
+        options = {"command": tuple(map(str, command)), "user": user, "timeout": limit}
         return self._call("exec", nodes, consent, CommandOutcome, **options)
 
     def power_status(self, nodes: Nodes) -> list[PowerOutcome]:
