@@ -335,5 +335,4 @@ class Context:
         from clusterctl.bmc.power import Power
 
         bmcs = self.bmc_network.of(nodes, "ipmi" if ipmi else None, emergency=emergency)
-        safety = self.settings.safety
-        return Power(bmcs, Pace(safety.power_on_batch, safety.power_on_stagger))
+        return Power(bmcs, Pace.of(self.settings.safety))

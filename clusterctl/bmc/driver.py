@@ -70,7 +70,8 @@ class Driver(Protocol):
 
     turn: Turn
 
-    def power(self) -> Reading: ...
+    def power(self, *, for_change: bool = False) -> Reading:
+        """With `for_change`, nothing that was remembered decides which machine is read."""
 
     def switch(self, switch: Switch) -> None:
         """Send one request, once. The power state must have been read before."""

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -17,6 +17,10 @@ _IDENTITY = re.compile(
 )
 
 
+def worst(*healths: Health) -> Health:
+    return max(healths, key=get_args(Health).index)
+
+
 class Sensor(msgspec.Struct, frozen=True):
     sensor: str
     kind: str
@@ -26,6 +30,8 @@ class Sensor(msgspec.Struct, frozen=True):
     lower: float | None = None
     upper: float | None = None
     """With `lower`, the nearest thresholds."""
+    state: str | None = None
+    """What it says in words, such as "Failure detected"."""
 
 
 class Event(msgspec.Struct, frozen=True):

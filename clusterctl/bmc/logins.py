@@ -31,24 +31,25 @@ class Trial:
 
     @contextmanager
     def login(self) -> Iterator[None]:
-        """The block ends well if the BMC accepted the login, and raises Rejected if not."""
+        """The block calls `accepted`, raises Rejected, or learns nothing about the credential."""
         if self._proven:
             yield
             return
         self._enter()
-        accepted = rejected = False
+        rejected = False
         try:
             yield
-            accepted = True
         except Rejected:
             rejected = True
             raise
         finally:
             with self._changed:
-                self._proven |= accepted
                 self._rejections += rejected
                 self._under_way -= 1
                 self._changed.notify_all()
+
+    def accepted(self) -> None:
+        self._proven = True
 
     def _enter(self) -> None:
         with self._changed:

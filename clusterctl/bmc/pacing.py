@@ -13,6 +13,7 @@ from clusterctl.runs.fanout import Step
 from clusterctl.runs.outcome import Outcome
 
 if TYPE_CHECKING:
+    from clusterctl.config.model.settings import Safety
     from clusterctl.runs.run import Run
 
 
@@ -20,6 +21,10 @@ class Pace(msgspec.Struct, frozen=True):
     batch: int
     stagger: Duration
     per_rack: bool = False
+
+    @classmethod
+    def of(cls, safety: "Safety") -> "Pace":
+        return cls(safety.power_on_batch, safety.power_on_stagger)
 
     def describe(self, count: int) -> list[str]:
         """What the preview says."""

@@ -28,10 +28,11 @@ class Power:
         self.limit = bmcs.limit
         """The `limit` for `Run.each`, where nothing is powered on."""
 
-    def read(self, attempt: Attempt) -> None:
+    def read(self, attempt: Attempt, *, for_change: bool = False) -> None:
         """Gives `state`, `bmc` and `transport`."""
         attempt.details["state"] = None
-        attempt.details["state"] = self.bmcs.using(attempt, lambda bmc: bmc.power().state)
+        reading = self.bmcs.using(attempt, lambda bmc: bmc.power(for_change=for_change))
+        attempt.details["state"] = reading.state
 
     def change(self, action: Action, attempt: Attempt, *, wait: bool = True) -> None:
         """Also gives `changed` and `verified`."""
@@ -94,7 +95,7 @@ class Power:
 
         def look(attempt: Attempt) -> None:
             attempt.details.update(state=None, changed=False, verified=False)
-            self.read(attempt)
+            self.read(attempt, for_change=True)
             attempt.details["verified"] = attempt.details["state"] == done_if
 
         def keep(outcome: Outcome) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from clusterctl.errors import ClusterctlError, TimedOut, Unreachable, reason
+from clusterctl.errors import ClusterctlError, Failed, TimedOut, Unreachable, reason
 from clusterctl.output.text import decoded
 
 Launch = Callable[[Iterable[bytes], Callable[[bytes], None]], None]
@@ -89,14 +89,19 @@ class Shell:
         def listen(event: str | int | None) -> None:
             if not isinstance(event, str):
                 ending.put(event)
-            elif len(lines) < _MOST_LINES:
+            elif len(lines) <= _MOST_LINES:
                 lines.append(event)
+                if len(lines) > _MOST_LINES:
+                    ending.put(None)
 
         self.start(argv, secret, listen)
         try:
-            return ending.get(timeout=seconds), lines
+            code = ending.get(timeout=seconds)
         except Empty:
             raise TimedOut(f"{argv[0]} did not finish in {seconds:g}s") from None
+        if len(lines) > _MOST_LINES:
+            raise Failed(f"{argv[0]} printed more than {_MOST_LINES:,} lines")
+        return code, lines
 
     def offer(self, secret: str) -> str:
         """A named pipe that gives `secret` once, for a program whose input is a terminal."""

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from clusterctl.bmc.driver import Distrusted, Driver, NotOffered, Reading, Switch
 from clusterctl.duration import Duration
@@ -12,6 +12,8 @@ _FIRST_POLL_SECONDS = 0.1
 _LONGEST_POLL_SECONDS = 2.0
 # IPMI's own power cycle stays off for at least a second, so that the supplies drain.
 _OFF_SECONDS = 1.0
+# Some firmware moves LastResetTime only when the power was cut, so the wait for it is short.
+_PROOF_SECONDS = 10.0
 
 
 class Switching:
@@ -23,7 +25,7 @@ class Switching:
         self._wait = wait
         self._details = driver.turn.details
         self._details.update(changed=False, verified=False)
-        self._read()
+        self._read(for_change=True)
 
     @property
     def is_off(self) -> bool:
@@ -56,8 +58,11 @@ class Switching:
         self._driver.turn.pause(_OFF_SECONDS)
         try:
             yield
-        except (Failed, Unreachable) as error:
-            raise Failed(f"it was switched off, and is still off: {error}") from None
+        except (Failed, Unreachable, TimedOut) as error:
+            if self._reading.state != "Off":
+                raise
+            kind = TimedOut if isinstance(error, TimedOut) else Failed
+            raise kind(f"it was switched off, and is still off: {error}") from None
 
     def boot(self) -> None:
         if self.is_off:
@@ -67,6 +72,11 @@ class Switching:
             self.reset()
         except NotOffered:
             self.cycle()
+        except Failed:
+            # It refused because it had gone off meanwhile.
+            if self._details["changed"] is not False or not self.is_off:
+                raise
+            self.on()
 
     def reset(self) -> None:
         if self.is_off:
@@ -75,14 +85,31 @@ class Switching:
         try:
             self._send("reset")
         except OutcomeUnknown:
-            with suppress(TargetError):
-                self._read()
-            if self._reading == before:
+            self._poll()
+            if not self._sees_restart(before, self._reading):
                 raise
             self._details["changed"] = True
+        except Failed:
+            self._poll()
+            raise
         if self._wait:
-            seen = self._await("On", until_done=True)
-            self._details["verified"] = seen != {before}
+            seen = {self._reading, *self._await("On", until_done=True)}
+            restarted = self._sees_restart(before, *seen)
+            if self._reading.state != "On":
+                self._await("On")
+            self._details["verified"] = restarted
+
+    def _sees_restart(self, before: Reading, *seen: Reading) -> bool:
+        """Whether a reading proves it. Where one still can, that is waited for a little."""
+        if any(_restarted(before, reading) for reading in seen):
+            return True
+        if self._wait and before.last_reset:
+            for _ in self._ticks(min(self._timeout.seconds, _PROOF_SECONDS)):
+                if isinstance(self._poll(), Distrusted):
+                    break
+                if _restarted(before, self._reading):
+                    return True
+        return False
 
     def _reach(self, switch: Switch, wanted: str, *, under_way: str = "", wait: bool) -> None:
         if self._reading.state not in (wanted, under_way):
@@ -94,8 +121,7 @@ class Switching:
                 raise
             except Failed:
                 # iDRAC and iLO refuse to do what someone else has just done.
-                with suppress(TargetError):
-                    self._read()
+                self._poll()
                 if self._reading.state not in (wanted, under_way):
                     raise
         if wait and self._reading.state != wanted:
@@ -125,11 +151,12 @@ class Switching:
 
     def _await(self, wanted: str, *, until_done: bool = False) -> set[Reading]:
         """Poll until the state is `wanted`. Returns all that was read on the way."""
-        deadline = time.monotonic() + self._timeout.seconds
-        pause, seen = _FIRST_POLL_SECONDS, set[Reading]()
-        while True:
+        seen, silence = set[Reading](), None
+        for _ in self._ticks(self._timeout.seconds):
             # A BMC is often too busy to answer while its machine changes state.
             silence = self._poll()
+            if isinstance(silence, Distrusted):
+                break
             if not silence:
                 seen.add(self._reading)
                 there = self._reading.state == wanted
@@ -137,14 +164,21 @@ class Switching:
                     return seen
                 if not self._driver.working() and there:
                     return seen
-            left = deadline - time.monotonic()
-            if silence and (left <= 0 or isinstance(silence, Distrusted)):
-                raise OutcomeUnknown(f"accepted, and then: {silence}")
-            if left <= 0:
-                state = "not done" if self._reading.state == wanted else self._reading.state
-                raise TimedOut(f"accepted, but still {state} after {self._timeout}")
+        sent = self._details["changed"] is not False
+        if silence:
+            raise OutcomeUnknown(f"accepted, and then: {silence}") if sent else silence
+        state = "not done" if self._reading.state == wanted else self._reading.state
+        how = "accepted, but" if sent else "nothing was sent, as it is"
+        raise TimedOut(f"{how} still {state} after {self._timeout}")
+
+    def _ticks(self, seconds: float) -> Iterator[None]:
+        """Once at once, then ever more slowly, and a last time when `seconds` are over."""
+        deadline, pause = time.monotonic() + seconds, _FIRST_POLL_SECONDS
+        yield
+        while (left := deadline - time.monotonic()) > 0:
             self._driver.turn.pause(min(pause, left))
             pause = min(pause * 2, _LONGEST_POLL_SECONDS)
+            yield
 
     def _poll(self) -> TargetError | None:
         try:
@@ -153,6 +187,12 @@ class Switching:
             return error
         return None
 
-    def _read(self) -> None:
-        self._reading = self._driver.power()
+    def _read(self, *, for_change: bool = False) -> None:
+        self._reading = self._driver.power(for_change=for_change)
         self._details["state"] = self._reading.state
+
+
+def _restarted(before: Reading, now: Reading) -> bool:
+    """A machine that was starting anyway proves nothing by reading On."""
+    new_time = now.last_reset not in (None, before.last_reset)
+    return new_time or now.state not in ("On", before.state)

@@ -46,7 +46,8 @@ def resolve(
             gaps[node] = str(error)
     sharing = defaultdict(list)
     for node, target in targets.items():
-        sharing[target.host, target.system_path].append(node)
+        # IPMI cannot tell the systems behind one BMC apart.
+        sharing[target.host, "" if "ipmi" in target.order else target.system_path].append(node)
     for (host, _), names in sharing.items():
         if len(names) > 1:
             gaps |= dict.fromkeys(names, f"they all have the BMC {host}, which cannot be right")

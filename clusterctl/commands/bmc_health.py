@@ -31,12 +31,12 @@ _UNDATED = datetime.min.replace(tzinfo=UTC)
 def sensors(
     ctx: Context, nodes: Nodes = None, *, problems: bool = False, ipmi: Ipmi = False
 ) -> Report:
-    """Show temperatures, fans, voltages and power.
+    """Show temperatures, fans, voltages, power and power supplies.
 
     Example: clusterctl bmc sensors -n @all --problems
 
     Args:
-        problems: Show only what is out of range, and exit 1 if anything is.
+        problems: Show only what is out of range or has failed, and exit 1 if anything is.
     """
 
     def read(bmc: Driver) -> list[Sensor]:
@@ -45,7 +45,7 @@ def sensors(
     def rows(found: Mapping[str, list[Sensor]]) -> Rows:
         return {node: list(map(msgspec.structs.asdict, each)) for node, each in found.items()}
 
-    columns = ("sensor", "reading", "unit", "health", "lower", "upper")
+    columns = ("sensor", "reading", "unit", "health", "lower", "upper", "state")
     finding = "out of range" if problems else ""
     return _collect(ctx, nodes, "ipmi" if ipmi else None, read, rows, columns, finding)
 

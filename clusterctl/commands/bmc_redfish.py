@@ -9,6 +9,9 @@ from urllib.parse import unquote
 import msgspec
 from cyclopts import Parameter
 
+from clusterctl.bmc.access import Bmcs
+from clusterctl.bmc.pacing import Pace
+from clusterctl.bmc.power import Power
 from clusterctl.bmc.redfish import records
 from clusterctl.bmc.redfish.driver import system_of
 from clusterctl.bmc.redfish.resources import Resource
@@ -16,10 +19,10 @@ from clusterctl.bmc.redfish.system import System
 from clusterctl.commands.marks import in_person
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
-from clusterctl.errors import UsageError
+from clusterctl.errors import OutcomeUnknown, UsageError
 from clusterctl.output.formats import json_text
 from clusterctl.output.report import Report
-from clusterctl.runs.fanout import Attempt
+from clusterctl.runs.fanout import Attempt, Step
 from clusterctl.runs.outcome import Outcome, View, per_node
 from clusterctl.runs.plan import Plan, Work
 
@@ -37,6 +40,7 @@ Data = Annotated[
 _SYSTEM = "{system}"
 # The standard actions, and the vendors' own, that can stop a machine.
 _STOPS = re.compile("reset|reboot|restart|power(cycle|button|control|state)|auxcycle|nmi", re.I)
+_POWERS_ON = ("On", "ForceOn", "PowerCycle", "FullPowerCycle", "PushPowerButton")
 
 
 @in_person
@@ -64,7 +68,7 @@ def info(ctx: Context, nodes: Nodes = None) -> Report:
 
 
 def post(ctx: Context, path: ResourcePath, nodes: Nodes = None, *, data: Data = "{}") -> Plan:
-    """Carry out an action. It is sent once, to all nodes at once, and is not verified.
+    """Carry out an action. It is sent once and is not verified. What powers on goes in batches.
 
     Example: clusterctl bmc redfish post Managers/1/Actions/Manager.Reset -n exe0001
     """
@@ -95,8 +99,21 @@ def _write(ctx: Context, method: str, path: str, nodes: str | None, data: str) -
         return {"httpStatus": reply.status, "body": reply.body}
 
     def prepare(admitted: Sequence[str]) -> Work:
-        work = _work(ctx, admitted, write, per_node("httpStatus"))
-        return msgspec.structs.replace(work, notes=[f"Sets:    {', '.join(body)}"] * bool(body))
+        view, notes = per_node("httpStatus"), [f"Sets:    {', '.join(body)}"] * bool(body)
+        if body.get("ResetType") not in _POWERS_ON:
+            return msgspec.structs.replace(_work(ctx, admitted, write, view), notes=notes)
+        power = Power(ctx.bmc_network.of(admitted, "redfish"), Pace.of(ctx.settings.safety))
+
+        def step(attempt: Attempt) -> None:
+            try:
+                _step(power.bmcs, write)(attempt)
+            except OutcomeUnknown:
+                attempt.details["changed"] = None
+                raise
+            attempt.details["changed"] = True
+
+        notes += power.pace.describe(len(admitted))
+        return Work(lambda run: power.in_batches(run, admitted, step), view, notes)
 
     stops = bool(_STOPS.search(" ".join((unquote(path), *body, str(body.get("Action"))))))
     return Plan(f"{method} {path}", ctx.select(nodes), prepare, takes_down=stops, ends_jobs=stops)
@@ -104,11 +121,11 @@ def _write(ctx: Context, method: str, path: str, nodes: str | None, data: str) -
 
 def _work(ctx: Context, nodes: Sequence[str], do: Callable[[System], Resource], view: View) -> Work:
     bmcs = ctx.bmc_network.of(nodes, "redfish")
+    return Work(lambda run: bmcs.each(run, _step(bmcs, do)), view)
 
-    def step(attempt: Attempt) -> None:
-        attempt.details.update(bmcs.using(attempt, lambda bmc: do(system_of(bmc))))
 
-    return Work(lambda run: bmcs.each(run, step), view)
+def _step(bmcs: Bmcs, do: Callable[[System], Resource]) -> Step:
+    return lambda attempt: attempt.details.update(bmcs.using(attempt, lambda b: do(system_of(b))))
 
 
 def _checked(path: str) -> str:

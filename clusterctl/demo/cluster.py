@@ -121,6 +121,7 @@ class Cluster:
                 "order": ["redfish"],
                 "redfish": {"port": self.https_port},
                 "ipmi": {"port": self.ipmi.port},
+                "pdu": {"domain": "demo.invalid"},
             },
         }
 
@@ -135,7 +136,7 @@ class Cluster:
             }
             for machine in self.machines
         ]
-        return {"defaults": {"attributes": {"class": "exe"}}, "nodes": entries}
+        return {"defaults": {"attributes": {"class": "exe", "row": "A"}}, "nodes": entries}
 
 
 _PYTHON = shlex.quote(sys.executable)

@@ -4,6 +4,7 @@ import pytest
 
 from clusterctl.bmc import switching
 from clusterctl.demo import keys
+from clusterctl.demo.bmc import resources
 from clusterctl.demo.bmc.ipmi import IpmiServer
 from clusterctl.demo.machines import Listener, make_machines
 from clusterctl.demo.redfish import BmcServer
@@ -95,3 +96,29 @@ def backend(request, site):
     require("ipmitool")
     site.write(ipmi={"backend": request.param}, bmc={"order": ["ipmi"]})
     return request.param
+
+
+@pytest.fixture
+def shows(monkeypatch):
+    """By path, properties that the simulated BMCs show besides, or instead of, their own."""
+    added, find = {}, resources.find
+    monkeypatch.setattr(
+        resources, "find", lambda bmc, path: (find(bmc, path) or {}) | added.get(path, {}) or None
+    )
+    return added
+
+
+@pytest.fixture
+def intercept(site, monkeypatch):
+    """Takes a function of the machine, method, path and body. What it returns is the reply."""
+    answer = site.server.answer
+
+    def install(first):
+        def either(machine, method, path, headers, body):
+            return first(machine, method, path, body) or answer(
+                machine, method, path, headers, body
+            )
+
+        monkeypatch.setattr(site.server, "answer", either)
+
+    return install

@@ -109,3 +109,43 @@ JSON = st.recursive(
 def test_no_body_turns_an_error_status_into_success(body, status):
     with pytest.raises(Refusal, match=f"HTTP {status}"):
         Reply("POST /", status, {}, json.dumps(body).encode()).checked()
+
+
+CHASSIS = "/redfish/v1/Chassis/1"
+
+
+def link(path):
+    return {"@odata.id": path}
+
+
+@pytest.mark.parametrize("state", ["Enabled", "Disabled", "UnavailableOffline"])
+@pytest.mark.parametrize("model", ["old", "new"])
+def test_a_failed_supply_is_a_problem(site, cli, shows, model, state):
+    supply = {"Name": "PSU 2", "Status": {"State": state, "Health": "Critical"}}
+    group = {"Status": {"State": "Enabled", "Health": "Warning"}}
+    if model == "old":
+        shows[f"{CHASSIS}/Power"] = {"PowerSupplies": [supply], "Redundancy": [group]}
+    else:
+        site.bmc.quirks = {Quirk.NEW_SENSORS}
+        shows[CHASSIS] = {"PowerSubsystem": link("/power")}
+        shows["/power"] = {"PowerSupplies": link("/bays"), "PowerSupplyRedundancy": [group]}
+        shows["/bays"], shows["/bays/2"] = {"Members": [link("/bays/2")]}, supply
+    found = [(row["kind"], row["health"]) for row in cli.rows("bmc sensors exe1 --problems")]
+    assert found == [("supply", "critical"), ("redundancy", "warning")]
+
+
+@pytest.mark.parametrize(("power", "code"), [("On", 1), ("Off", 0)])
+def test_a_still_fan_is_a_problem_only_with_the_power_on(site, cli, shows, power, code):
+    shows[CHASSIS] = {"PowerState": power}
+    shows[f"{CHASSIS}/Thermal"] = {"Fans": [{"Reading": 0, "LowerThresholdCritical": 600}]}
+    assert cli("bmc sensors exe1 --problems").code == code
+
+
+def test_a_log_with_two_owners_is_read_once_and_the_chassis_log_too(site, cli, shows):
+    shows["/redfish/v1/Managers/1"] = {"LogServices": link(f"{site.bmc.system}/LogServices")}
+    shows[CHASSIS] = {"LogServices": link("/logs")}
+    shows["/logs"] = {"Members": [{"Id": "Enclosure", "Entries": link("/entries")}]}
+    shows["/entries"] = {"Members": [{"MessageId": "Acme.1.0.DoorOpen"}]}
+    rows = cli.rows("bmc events exe1")
+    assert [row["log"] for row in rows] == ["Enclosure", "SEL", "SEL"]
+    assert rows[0]["message"] == "Acme.1.0.DoorOpen"

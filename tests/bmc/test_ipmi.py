@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from clusterctl.bmc.ipmi import listings
 from clusterctl.bmc.shell import Shell, launch_here
 from clusterctl.demo.bmc.firmware import Quirk
+from clusterctl.errors import Failed
 from tests.harness import PROGRAM
 from tests.lab import ipmi
 from tests.lab.programs import require, require_root, wait_until
@@ -175,7 +176,9 @@ def simulator(site, tmp_path):
 
 
 def test_health_on_ipmi_sim(simulator, cli):
-    row = cli.row("bmc sensors --problems")
+    row, supply = cli.rows("bmc sensors exe1 --problems")
+    shown = [supply[key] for key in ("sensor", "health", "state")]
+    assert shown == ["Status 10.3", "critical", "Presence detected, Failure detected"]
     shown = [row[key] for key in ("sensor", "reading", "unit", "health", "upper")]
     assert shown == ["Inlet Temp", 45, "Cel", "warning", 40]
     assert any("Correctable ECC" in row["message"] for row in cli.rows("bmc events exe1"))
@@ -241,4 +244,51 @@ FIELDS = st.sampled_from(["ok", "cr", "na", "nan", "1.5", "", "13/45/26", "99:00
 @given(st.lists(st.lists(FIELDS, max_size=12).map(" | ".join), max_size=4))
 def test_no_listing_breaks_its_parser(lines):
     assert len([*listings.sensors(lines)]) <= len([*listings.events(lines)]) <= len(lines)
+    assert len([*listings.states(lines)]) <= len(lines)
     assert list(listings.firmware(lines).values) == ["BMC"]
+
+
+@pytest.mark.parametrize(
+    ("said", "healths"),
+    [
+        ("", []),
+        ("45 degrees C", []),
+        ("0x00", []),
+        ("Fully Redundant", ["ok"]),
+        ("Predictive Failure Deasserted", ["ok"]),
+        ("Limit Not Exceeded", ["ok"]),
+        ("Presence Detected, Correctable ECC", ["ok"]),
+        ("Power off/down", ["ok"]),
+        ("Redundancy Lost", ["warning"]),
+        ("Drive Present, Predictive Failure", ["warning"]),
+        ("Transition to Non-critical from OK", ["warning"]),
+        ("Non-Redundant: Insufficient Resources", ["critical"]),
+        ("0 Watts, Presence detected, Power Supply AC lost", ["critical"]),
+        ("AC lost or out-of-range", ["critical"]),
+        ("Uncorrectable ECC", ["critical"]),
+        ("IERR, Presence detected", ["critical"]),
+    ],
+)
+def test_discrete_states(said, healths):
+    assert [s.health for s in listings.states([f"PS1 | 02h | ok  | 10.2 | {said}"])] == healths
+
+
+def test_too_much_output_is_an_error(monkeypatch):
+    monkeypatch.setattr("clusterctl.bmc.shell._MOST_LINES", 3)
+    with closing(Shell(launch_here, "here")) as shell:
+        shell.connect()
+        assert shell.run(["seq", "3"], "", 60) == (0, ["1", "2", "3"])
+        with pytest.raises(Failed, match="more than 3 lines"):
+            shell.run(["seq", "4"], "", 60)
+
+
+@pytest.mark.parametrize(
+    ("command", "printed", "words"),
+    [("events", "Get SEL Entry 1f command failed", "incomplete"), ("sensors", "", "no sensors")],
+)
+def test_a_list_that_breaks_off_is_no_clean_bill(site, cli, tmp_path, command, printed, words):
+    tool = tmp_path / "ipmitool"
+    tool.write_text(f'#!/bin/sh\ncase "$*" in *" raw "*) echo " 01";; *) echo {printed};; esac\n')
+    tool.chmod(0o755)
+    site.write(ipmi={"ipmitoolPath": str(tool)})
+    assert words in cli.row(f"bmc {command} --ipmi")["error"]

@@ -1,6 +1,7 @@
 """Batches, emergencies, credentials and the choice of transport."""
 
 import signal
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -135,14 +136,8 @@ def test_what_never_arrived_falls_back(site, cli):
     assert error.endswith("ipmi: /missing/ipmipower is not installed on this machine")
 
 
-def test_a_cycle_that_breaks_off_says_that_the_machine_is_off(site, cli, monkeypatch):
-    answer = site.server.answer
-
-    def busy_once_off(machine, method, *rest):
-        refuse = method == "POST" and not machine.powered
-        return (503, None) if refuse else answer(machine, method, *rest)
-
-    monkeypatch.setattr(site.server, "answer", busy_once_off)
+def test_a_cycle_that_breaks_off_says_that_the_machine_is_off(site, cli, intercept):
+    intercept(lambda machine, method, *_: method == "POST" and not machine.powered and (503, None))
     row = cli.row("bmc power cycle")
     assert (row["status"], row["state"], row["changed"]) == ("failed", "Off", True)
     assert row["error"].startswith("it was switched off, and is still off")
@@ -154,3 +149,30 @@ def test_an_emergency_needs_no_writable_state(site, cli, monkeypatch, tmp_path):
     assert "cannot use the pin file" in cli.row("bmc status")["error"]
     assert site.server.requests == []
     assert statuses(cli.rows("bmc power off @all --emergency")) == ["ok"] * 12
+
+
+def test_a_bmc_that_is_starting_does_not_vouch_for_the_password(site, cli, intercept, monkeypatch):
+    monkeypatch.setattr(logins, "_PATIENCE_SECONDS", 600)
+    site.give("wrong")
+    intercept(lambda machine, *_: machine in site.machines[:3] and (503, None))
+    cli("bmc status @all --set bmc.redfish.maxConcurrent=1")
+    assert sum(bmc.wrong_logins for bmc in site.bmcs) == 3
+
+
+def test_a_raw_power_on_goes_in_batches(site, cli, monkeypatch):
+    site.switch_off()
+    running = []
+    clock = SimpleNamespace(sleep=lambda _: running.append(sum(m.powered for m in site.machines)))
+    monkeypatch.setattr("clusterctl.bmc.pacing.time", clock)
+    path = "{system}/Actions/ComputerSystem.Reset"
+    rows = cli.rows(f"bmc redfish post {path} @all --data", '{"ResetType": "On"}')
+    assert (statuses(rows), running) == (["ok"] * 12, [6])
+
+
+def test_systems_behind_one_bmc_are_never_switched_over_ipmi(site, cli):
+    site.nodes[:] = [{"nodes": name, "attributes": {"vendor": name}} for name in ("a", "b")]
+    vendors = {name: {"systemPath": f"/redfish/v1/Systems/{name}"} for name in ("a", "b")}
+    naming = {"rules": [{"fqdn": "{name}", "bmc": site.machine.bmc_address}]}
+    site.write(bmc={"order": ["redfish", "ipmi"], "vendors": vendors}, naming=naming)
+    result = cli("bmc power off a,b --force -y")
+    assert (result.code, site.bmc.switches) == (2, [])

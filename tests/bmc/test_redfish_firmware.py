@@ -90,7 +90,7 @@ def test_a_request_that_does_nothing(site, cli):
     site.bmc.quirks = {Quirk.IDLE_RESET}
     assert outcome(cli.row("bmc power off", IMPATIENT)) == ("timeout", "On", True, False)
     assert outcome(cli.row("bmc power off --no-wait")) == ("ok", "On", True, False)
-    assert outcome(cli.row("bmc power reset")) == ("ok", "On", True, False)
+    assert outcome(cli.row("bmc power reset", IMPATIENT)) == ("ok", "On", True, False)
 
 
 @pytest.mark.parametrize(
@@ -209,3 +209,78 @@ def test_the_system_path_is_remembered_and_found_again(site, cli, home):
     site.bmc.quirks = {Quirk.TWO_HOSTS}
     assert "systemPath" in cli.row("bmc power off")["error"]
     assert site.machine.powered
+
+
+@pytest.mark.parametrize("option", ["", "--batch 1"])
+def test_a_remembered_system_never_decides_that_nothing_is_to_do(site, cli, shows, option):
+    """While the host's system is not listed yet, its GPU baseboard is the only one."""
+    site.bmc.quirks, board = {Quirk.GPU_BOARD_FIRST}, "/redfish/v1/Systems/HGX"
+    shows[board] = {"PowerState": "On"}
+    shows["/redfish/v1/Systems"] = {"Members": [{"@odata.id": board}]}
+    assert cli.row("bmc status")["state"] == "On"
+    del shows["/redfish/v1/Systems"]
+    site.machine.power_off()
+    assert outcome(cli.rows(f"bmc power on exe[1-2] {option}")[0]) == ("ok", "On", True, True)
+
+
+@pytest.mark.parametrize("names", ["SLOW_RESET", "SLOW_RESET DROPS_AFTER_CHANGE"])
+def test_a_late_reset_is_verified(site, cli, names):
+    site.bmc.quirks, site.bmc.slow_seconds = quirks(names), 0.3
+    assert outcome(cli.row("bmc power reset")) == ("ok", "On", True, True)
+    assert site.bmc.switches == ["ForceRestart"]
+
+
+def test_a_machine_that_was_starting_anyway_proves_no_reset(site, cli, shows, intercept):
+    site.bmc.quirks = quirks("IDLE_RESET NO_LAST_RESET_TIME")
+    shows[site.bmc.system] = {"PowerState": "PoweringOn"}
+    intercept(lambda _, method, *rest: method == "POST" and shows.clear())
+    assert outcome(cli.row("bmc power reset")) == ("ok", "On", True, False)
+
+
+def test_a_wait_for_somebody_elses_change_claims_no_request(site, cli, shows):
+    shows[site.bmc.system] = {"PowerState": "PoweringOff"}
+    row = cli.row("bmc power on", IMPATIENT)
+    assert (row["changed"], site.bmc.switches) == (False, [])
+    assert row["error"].startswith("nothing was sent")
+
+
+@pytest.mark.parametrize(
+    ("action", "expected"),
+    [("reset", ("failed", "Off", False, False)), ("boot", ("ok", "On", True, True))],
+)
+def test_a_machine_that_goes_off_just_before_its_reset(site, cli, intercept, action, expected):
+    site.bmc.quirks = {Quirk.REFUSES_NO_CHANGE}
+    intercept(lambda machine, _, path, body: b"ForceRestart" in body and machine.power_off())
+    assert outcome(cli.row(f"bmc power {action}")) == expected
+
+
+def test_a_task_monitor_that_ends_in_an_error(site, cli, intercept):
+    site.bmc.quirks = quirks("TASK IDLE_RESET")
+    refusal = 400, {"error": {"message": "The host is locked."}}
+    intercept(lambda _, method, path, body: "/Tasks/" in path and refusal)
+    row = cli.row("bmc power reset")
+    assert (row["status"], row["error"].endswith("The host is locked.")) == ("failed", True)
+
+
+@pytest.mark.parametrize("key", ["@Message.ExtendedInfo", "SKU@Message.ExtendedInfo"])
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [("PropertyNotWritable", "failed"), ("PropertyDeprecated", "ok"), ("Success", "ok")],
+)
+def test_a_patch_that_is_taken_in_part(site, cli, intercept, key, message, status):
+    reply = 200, {"AssetTag": "1", key: [{"MessageId": f"Base.1.10.{message}"}]}
+    intercept(lambda _, method, *rest: method == "PATCH" and reply)
+    row = cli.row("bmc redfish patch {system} --data", '{"AssetTag": "1", "SKU": "2"}')
+    assert row["status"] == status
+
+
+def test_a_light_that_cannot_blink(site, cli, shows, intercept):
+    shows[site.bmc.system], taken = {"IndicatorLED": "Off"}, []
+
+    def steady_only(_, method, path, body):
+        if method != "PATCH":
+            return None
+        return (taken.append(body) or 204, None) if b'"Lit"' in body else (400, None)
+
+    intercept(steady_only)
+    assert (cli.row("bmc identify on")["status"], taken) == ("ok", [b'{"IndicatorLED":"Lit"}'])

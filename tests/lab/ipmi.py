@@ -45,6 +45,19 @@ sensor_set_value 0x20 0 1 45 0
     record="0 1 0 0 1 0 0 0 0 0 0 0 0 0 0xff 0 60 50 40 0 0 0 0 0 0 0 0 0xca "
     + " ".join(map(hex, b"Inlet Temp")),
 )
+
+
+def _supply(number, *states):
+    """A discrete sensor named "Status". State 0 is presence, and 1 is failure."""
+    record = f"0x20 0 {number} 10 {number} 0x67 0x40 8 0x6f 3 0 3 0 3 0 0xc0 0 0 1 0 0 0 0 0 0 0"
+    return (
+        f"sensor_add 0x20 0 {number} 8 0x6f\n"
+        f"sensor_set_event_support 0x20 0 {number} enable scanning per-state{f' {3:015b}' * 4}\n"
+        f"main_sdr_add 0x20 0 0 0x51 2 33 {record} 0xc6 {' '.join(map(hex, b'Status'))}\n"
+    ) + "".join(f"sensor_set_bit 0x20 0 {number} {state} 1 0\n" for state in states)
+
+
+_HARDWARE += _supply(2, 0) + _supply(3, 0, 1)
 _CHASSIS = """
 state=$1 verb=$2; shift 2
 if [ "$verb" = get ]; then

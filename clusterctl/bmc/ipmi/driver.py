@@ -54,7 +54,7 @@ class IpmiDriver:
         self._by_ipmipower = tools.settings.backend == "ipmipower"
         self._proven: Dialect | None = None
 
-    def power(self) -> Reading:
+    def power(self, *, for_change: bool = False) -> Reading:
         if self._by_ipmipower:
             answer = self._read(lambda way: self._tools.ipmipower.run(self._target, way, "stat"))
             return Reading(answer.capitalize())
@@ -99,7 +99,10 @@ class IpmiDriver:
         self._command(_IDENTIFY, *((0, 1) if lit else (0,)))
 
     def sensors(self) -> list[Sensor]:
-        return list(listings.sensors(self._listing("sensor")))
+        measured = listings.sensors(self._listing("sensor"))
+        if not (found := [*measured, *listings.states(self._listing("sdr", "elist"))]):
+            raise Unavailable("it shows no sensors")
+        return found
 
     def events(self) -> list[Event]:
         return list(listings.events(self._listing("sel", "elist")))
@@ -126,7 +129,7 @@ class IpmiDriver:
         return self._read(lambda way: self._ipmitool.raw(self._target, way, _CHASSIS, *request))
 
     def _listing(self, *words: str) -> list[str]:
-        return self._ipmitool.run(self._target, self._dialect(), words)
+        return self._ipmitool.listing(self._target, self._dialect(), words)
 
     def _command(self, *request: int) -> None:
         target = self._target
@@ -179,6 +182,7 @@ class IpmiDriver:
                 way = way._replace(asks_highest_privilege=not way.asks_highest_privilege)
             else:
                 self._proven = way
+                self._trial.accepted()
                 memory[self._target.host] = (way.cipher_suite, way.asks_highest_privilege)
                 return answer
 

@@ -20,6 +20,7 @@ _REJECTIONS = (
 )
 _WRONG_SUITE = ("algorithm", "cipher suite")
 _HEX_LINE = re.compile(r"^(?: [0-9a-f]{2})+$", re.MULTILINE)
+_GAP = re.compile(r"Get (SDR|SEL Entry) \w+ command failed")
 _LONGEST_WAIT_SECONDS = 10
 
 
@@ -51,6 +52,13 @@ class Ipmitool:
         code, lines = self._shell.run(argv, f"{target.login.password}\n", seconds)
         if code != 0:
             raise self._fault(target, code, lines)
+        return lines
+
+    def listing(self, target: Target, dialect: Dialect, words: Sequence[str]) -> list[str]:
+        """ipmitool exits with 0 even when the BMC stops answering halfway through a list."""
+        lines = self.run(target, dialect, words)
+        if gap := next(filter(_GAP.match, lines), None):
+            raise Unavailable(f"its list is incomplete: {gap}")
         return lines
 
     def raw(self, target: Target, dialect: Dialect, *request: int, once: bool = False) -> bytes:

@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from clusterctl.bmc.health import Event, Health, Sensor, Survey
+from clusterctl.bmc.health import Event, Health, Sensor, Survey, worst
 
 _UNITS = {
     "degrees C": ("temperature", "Cel"),
@@ -16,6 +17,15 @@ _UNITS = {
     "percent": ("percent", "%"),
 }
 _HEALTH: dict[str, Health] = {"ok": "ok", "nc": "warning", "cr": "critical", "nr": "critical"}
+# `sdr elist` calls every discrete sensor ok, so its states are judged. The first match counts.
+_STATES: tuple[tuple[str, Health], ...] = (
+    ("deasserted", "ok"),
+    ("predictive|non-critical|redundancy|: sufficient|degraded|^ac out-of-range", "warning"),
+    ("throttled|limit exceeded|limit reached|intrusion|device disabled|rebuild", "warning"),
+    (r"fail|\bfault|\blost|\b[ips]err|trip|uncorrectable|fatal|critical", "critical"),
+    ("non-recoverable|insufficient|config(uration)? error|(240va|interlock) power", "critical"),
+)
+_READING = re.compile(r"(-?[0-9.]+|0x[0-9a-f]+)( |$)")
 # 1.8.18 prints the year with four digits, and 1.8.19 with two.
 _TIME = re.compile(r"(\d\d)/(\d\d)/(\d{4}|\d\d) (\d\d):(\d\d):(\d\d)")
 
@@ -31,6 +41,23 @@ def sensors(lines: Iterable[str]) -> Iterator[Sensor]:
             upper = [limit for limit in map(_number, limits[3:]) if limit is not None]
             bounds = max(lower, default=None), min(upper, default=None)
             yield Sensor(name, kind, _number(reading), unit, _HEALTH[state], *bounds)
+
+
+def states(lines: Iterable[str]) -> Iterator[Sensor]:
+    """From `sdr elist`: the discrete sensors that assert something."""
+    rows = [[field.strip() for field in line.rsplit("|", 4)] for line in lines]
+    rows = [row for row in rows if len(row) == 5 and row[2] == "ok"]
+    names = Counter(row[0] for row in rows)
+    for name, _, _, entity, said in rows:
+        if found := [state for state in said.split(", ") if state and not _READING.match(state)]:
+            # Dell calls each supply's sensor "Status".
+            unique = f"{name} {entity}" if names[name] > 1 else name
+            health = worst(*map(_judged, found))
+            yield Sensor(unique, "state", None, "", health, state=", ".join(found))
+
+
+def _judged(state: str) -> Health:
+    return next((health for words, health in _STATES if re.search(words, state, re.I)), "ok")
 
 
 def events(lines: Iterable[str]) -> Iterator[Event]:

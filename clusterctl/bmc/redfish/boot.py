@@ -28,10 +28,10 @@ def read(system: System) -> BootOverride:
 
 
 def write(system: System, target: BootTarget | None, *, persistent: bool) -> BootOverride:
-    resource = system.for_change().resource
+    system.for_change()
+    resource = system.read().resource
     boot = _wanted(resource, target, persistent)
     problems: list[TargetError] = []
-    system.read()
     for path, reply in _places(system, guess=True):
         try:
             _patch(system, path, reply.etag, boot, text(resource, "Boot", _MODE))

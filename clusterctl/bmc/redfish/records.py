@@ -21,20 +21,26 @@ _SECRET = re.compile(r"(passw(or)?d|passphrase|secret)(salt|hash)?$", re.IGNOREC
 
 def events(system: System) -> list[Event]:
     session = system.session
-    owners = (system.current().resource, _manager(system))
-    services = [s for owner in owners for s in session.members(link(owner, "LogServices"))]
-    logs = [s for s in services if link(s, "Entries") and not _NOT_HARDWARE.search(text(s, "Id"))]
+    resource = system.current().resource
+    owners = (resource, *map(session.find, links(resource, "Links", "Chassis")), _manager(system))
+    # Several owners may link to one log.
+    logs = {
+        link(service, "Entries"): text(service, "Id")
+        for owner in owners
+        for service in session.members(link(owner, "LogServices"))
+        if link(service, "Entries") and not _NOT_HARDWARE.search(text(service, "Id"))
+    }
     if not logs:
         raise Unavailable("it shows no event log")
     return [
         Event(
             _time(text(entry, "Created") or text(entry, "EventTimestamp")),
             text(entry, "Severity").lower() or None,
-            text(entry, "Message") or text(entry, "Name"),
-            text(log, "Id"),
+            text(entry, "Message") or text(entry, "MessageId") or text(entry, "Name"),
+            log,
         )
-        for log in logs
-        for entry in session.members(link(log, "Entries"))
+        for entries, log in logs.items()
+        for entry in session.members(entries)
         if entry
     ]
 

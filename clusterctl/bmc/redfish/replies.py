@@ -1,6 +1,6 @@
 """What a Redfish reply means. Neither its status nor its body tells that alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from http.client import HTTPMessage, responses
 
@@ -11,6 +11,7 @@ from clusterctl.bmc.redfish.resources import Resource, at, items, text
 
 # The last part of a MessageId. iLO and iDRAC wrap these in an `error` object.
 _SUCCESS = {"Success", "Created", "NoOperation", "SystemResetRequired", "ResetRequired"}
+_TAKEN_ANYWAY = ("Deprecated", "Modified")
 _LONGEST_COMPLAINT = 300
 
 
@@ -66,6 +67,13 @@ class Reply:
         why = ": ".join(filter(None, (self._meaning(said.lower()), said)))
         raise Refusal(f"{self._request}: HTTP {self.status}, {why}", self.status)
 
+    def wholly_applied(self) -> "Reply":
+        """A PATCH of which only a part was taken gets 200, with notes on the other properties."""
+        if refused := [note for note in _notes(self.body) if _refuses_property(note)]:
+            said = self.describe(refused)
+            raise Refusal(f"{self._request}: not every property was taken: {said}", self.status)
+        return self
+
     def _meaning(self, said: str) -> str:
         if "licen" in said:
             return "the BMC lacks a licence for this"
@@ -94,3 +102,18 @@ def _kind(message: object) -> str:
 def _is_harmless(message: object) -> bool:
     severity = text(message, "MessageSeverity") or text(message, "Severity")
     return _kind(message) in _SUCCESS or severity in ("OK", "Informational")
+
+
+def _notes(resource: object) -> Iterator[object]:
+    """The messages on a resource, on its properties, and on those of the objects in it."""
+    waiting = [resource]
+    while waiting:
+        if isinstance(found := waiting.pop(), dict):
+            for key in (key for key in found if key.endswith("@Message.ExtendedInfo")):
+                yield from items(found, key)
+            waiting += found.values()
+
+
+def _refuses_property(message: object) -> bool:
+    kind = _kind(message)
+    return kind.startswith("Property") and not kind.endswith(_TAKEN_ANYWAY)

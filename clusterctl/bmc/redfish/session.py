@@ -27,6 +27,7 @@ _REDIRECTS = (301, 302, 307, 308)
 _PRECONDITIONS = (412, 428)
 _SECRET_KEY = re.compile("pass|secret|key|token|community", re.IGNORECASE)
 _GATEWAY_ERRORS = (502, 504)
+_OPEN_TO_ALL = re.compile(r"/redfish(/v1(/odata|/\$metadata)?)?/?")
 
 
 class Session:
@@ -92,7 +93,7 @@ class Session:
             reply = self._write("PATCH", path, body, tag)
             if reply.status not in _PRECONDITIONS:
                 break
-        return reply.checked()
+        return reply.checked().wholly_applied()
 
     def _read(self, address: str) -> Reply:
         path = self._path(address)
@@ -159,6 +160,9 @@ class Session:
         if response.status == 401:
             self._rejected = True
             raise Rejected(self.target.login.credential)
+        # A BMC that is still starting, or redirects, has not looked at the password.
+        if response.status // 100 in (2, 4) and not _OPEN_TO_ALL.fullmatch(path):
+            self._trial.accepted()
         secrets = (self.target.login.password, *_secrets(body))
         return Reply(f"{method} {path}", response.status, response.headers, content, secrets)
 

@@ -16,6 +16,8 @@ _RESET_TYPES: dict[Switch, tuple[str, ...]] = {
     "reset": ("ForceRestart",),
 }
 _TASK_FAILED = ("Exception", "Killed", "Cancelled")
+# A task monitor ends by giving the answer that the request itself would have had.
+_MONITOR_FAILED = (200, 400, 409, 501)
 # iDRAC's task is not found just before it runs, and again once it has.
 _TASK_MISSES = 3
 
@@ -40,16 +42,13 @@ class System:
 
     def for_change(self) -> Reply:
         """What is changed never depends on a cache."""
-        reply = self.current()
-        if self._remembered:
-            remembered = self.path
-            self._reply = reply = self._discover()
-            if self.path != remembered:
-                raise Failed(f"its system has just moved to {self.path}; nothing was sent")
-        return reply
+        if self._remembered or not self.path:
+            self._reply = self._discover()
+        return self.current()
 
-    def power(self) -> Reading:
-        resource = self.read().resource
+    def power(self, *, for_change: bool) -> Reading:
+        self._reply = None
+        resource = (self.for_change() if for_change else self.read()).resource
         if not (state := text(resource, "PowerState")):
             raise Unavailable(f"{self.path} has no PowerState")
         spelled = state.capitalize() if state.upper() in ("ON", "OFF") else state
@@ -69,7 +68,9 @@ class System:
             return False
         try:
             reply = self.session.fetch(self._task)
-        except TargetError:
+        except TargetError as error:
+            if isinstance(error, Refusal) and error.http_status in _MONITOR_FAILED:
+                raise Failed(f"accepted, and then: {error}") from None
             self._task_misses += 1
             return True
         state = text(reply.body, "TaskState")
@@ -115,8 +116,7 @@ class System:
         paths = list(filter(None, map(link, self.session.listed(_SYSTEMS))))
         if not paths:
             raise Unavailable(f"{_SYSTEMS} lists no system")
-        known = {self.path: self._reply} if self._reply else {}
-        systems = {path: known.get(path) or self.session.fetch(path) for path in paths}
+        systems = {path: self.session.fetch(path) for path in paths}
         # A GPU baseboard is a System too, and may be listed first.
         hosts = [p for p in paths if len(paths) == 1 or _can_boot(systems[p].resource)]
         if len(hosts) != 1:
