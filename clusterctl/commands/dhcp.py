@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from clusterctl.ssh.command import Stream
 
 _COLUMNS = ("name", "address", "macs", "filename", "source")
+# The default log is the whole system's, where other programs name nodes too.
+_SERVERS = r"(^| )(dhcpd|dnsmasq-dhcp|dnsmasq-tftp)(\[[0-9]+\])?: "
 _A_MINUTE = Duration("60s")
 
 
@@ -93,11 +95,9 @@ def log(ctx: Context, nodes: Nodes = None, *, lines: Lines = 50) -> Report:
     """
     settings, provisioning = ctx.settings.services.dhcp, ctx.provisioning
     host = provisioning.dhcp.host
-    # The default log is the whole system's.
-    words = {"dhcpd", "dnsmasq-dhcp", "dnsmasq-tftp"}
-    if selected := ctx.select_if_given(nodes):
-        words = {word for node in selected for word in provisioning.addresses.log_words(node)}
-    return log_report(host, settings.log_path, lines, words)
+    selected = ctx.select_if_given(nodes) or ()
+    words = {word for node in selected for word in provisioning.addresses.log_words(node)}
+    return log_report(host, settings.log_path, lines, words or None, _SERVERS)
 
 
 @in_person

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 Lines = Annotated[int, Parameter(help="How many lines.", validator=validators.Number(gte=1))]
 
 
-def log_report(host: "ServiceHost", path: str, count: int, words: Iterable[str] | None) -> Report:
-    lines = host.log(path, count, words)
+def log_report(
+    host: "ServiceHost", path: str, count: int, words: Iterable[str] | None, writer: str = ""
+) -> Report:
+    lines = host.log(path, count, words, writer)
     return Report(
         [{"line": line} for line in lines],
         text=lambda: "".join(f"{line}\n" for line in lines),

@@ -9,8 +9,9 @@ from clusterctl.ssh.command import Completed
 
 LOG = """
 [ -r "$1" ] || { echo "$1 is missing or cannot be read" >&2; exit 1; }
-if [ "$3" = all ]; then tail -n "$2" -- "$1"
-else LC_ALL=C grep -aiwF -f - -- "$1" | tail -n "$2"; fi
+export LC_ALL=C
+if [ "$3" = all ]; then grep -aE -e "$4" -- "$1"
+else grep -aiwF -f - -- "$1" | grep -aE -e "$4"; fi | tail -n "$2"
 """
 
 
@@ -35,12 +36,12 @@ class ServiceHost:
         with blaming(f"the {self.service} host {self.name}"):
             return self.ssh.run(self.destination, argv, stdin=stdin, sending=sending)
 
-    def log(self, path: str, count: int, words: Iterable[str] | None) -> list[str]:
-        """The last lines of a log, or the last of those that hold one of `words`."""
+    def log(self, path: str, count: int, words: Iterable[str] | None, writer: str) -> list[str]:
+        """The last lines that match the expression `writer`, and hold one of `words` if given."""
         if not path:
             raise ConfigError(f"services.{self.service}.logPath is not set")
         which = "all" if words is None else "some"
-        answer = self.script(LOG, path, str(count), which, stdin=as_lines(words or ()))
+        answer = self.script(LOG, path, str(count), which, writer, stdin=as_lines(words or ()))
         return answer.checked(f"services.{self.service}.logPath on {self.name}").splitlines()
 
 

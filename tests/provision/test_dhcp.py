@@ -92,5 +92,5 @@ def test_dnsmasq_directories_and_host_files(server, clusterctl):
 
 def test_the_log_of_a_node_holds_whole_words_only(server, clusterctl):
     own = "dhcpd: DHCPDISCOVER from 02:00:00:00:00:01\ndhcpd: DHCPACK on 10.0.2.1\n"
-    (server / "log").write_text(f"{own}dhcpd: DHCPACK on 10.0.2.17\n")
+    (server / "log").write_text(f"{own}dhcpd: DHCPACK on 10.0.2.17\nsudo: ssh exe0001 dhcpd\n")
     assert clusterctl("dhcp", "log", "-n", "exe1").out == own
