@@ -35,10 +35,14 @@ job() {
 case $(command -v printf) in /*) exit ;; esac
 printf '\n%(end)s\n'
 """
+# Opening the pipe blocks. In the foreground, a signal that came just before would be missed.
+# The shell reports a killed child to a reader that is gone, and SIGPIPE would skip the clean-up.
 _PIPE = """
 place=$(mktemp -d) && mkfifo -m 600 "$place/pipe" || exit
-trap 'rm -r "$place"' EXIT; trap exit TERM HUP
-echo "$place/pipe"; cat >"$place/pipe"
+trap 'rm -r "$place"' EXIT; trap '' PIPE
+exec 3<&0; cat <&3 >"$place/pipe" &
+trap 'kill -KILL $!; exit' TERM HUP
+echo "$place/pipe"; wait
 """
 
 

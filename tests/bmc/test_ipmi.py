@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
+from clusterctl.bmc.driver import Turn
 from clusterctl.bmc.ipmi import listings
 from clusterctl.bmc.shell import Shell, launch_here
 from clusterctl.demo.bmc.firmware import Quirk
@@ -44,15 +45,16 @@ def test_a_request_whose_answer_is_lost_is_not_repeated(site, cli, backend):
 
 
 def test_a_change_is_tried_again_if_its_session_never_opened(site, cli, backend, monkeypatch):
-    greet, lost = site.ipmi._greet, []
+    greet, sending, changing, lost = site.ipmi._greet, Turn.sending, [], []
 
-    def lose_the_second_login(bmc, request):
-        if request[4:8] in list(site.ipmi._sessions)[1:2]:
+    def lose_the_first_login_of_the_change(bmc, request):
+        if changing and not lost:
             lost.append(request)
             raise ValueError
         return greet(bmc, request)
 
-    monkeypatch.setattr(site.ipmi, "_greet", lose_the_second_login)
+    monkeypatch.setattr(Turn, "sending", lambda turn: changing.append(sending(turn)))
+    monkeypatch.setattr(site.ipmi, "_greet", lose_the_first_login_of_the_change)
     row = cli.row("bmc power reset --set bmc.ipmi.timeout=6s")
     assert lost
     # Only ipmitool tells a session that never opened from an answer that was lost.
@@ -164,6 +166,14 @@ def test_closing_the_shell_ends_its_programs_and_removes_its_pipes():
         return True
 
     wait_until(lambda: ended() and not pipe.parent.exists(), "the clean-up")
+
+
+def test_a_pipe_is_removed_however_soon_the_shell_closes():
+    places = []
+    for _ in range(40):
+        with closing(Shell(launch_here, "here")) as shell:
+            places.append(Path(shell.offer("secret")).parent)
+    wait_until(lambda: not any(place.exists() for place in places), "the clean-up")
 
 
 @pytest.fixture
