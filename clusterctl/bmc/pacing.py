@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from clusterctl.duration import Duration
-from clusterctl.runs.fanout import Step
+from clusterctl.runs.fanout import Step, fan_out
 from clusterctl.runs.outcome import Outcome
 
 if TYPE_CHECKING:
@@ -46,20 +46,31 @@ class Pace(msgspec.Struct, frozen=True):
         return [nodes[edges[index] : edges[index + 1]] for index in range(count)]
 
 
-def power_up(run: "Run", racks: Mapping[str, str], step: Step, pace: Pace) -> None:
+def power_up(run: "Run", racks: Mapping[str, str], step: Step, stays_on: Step, pace: Pace) -> None:
     suspects: dict[str, str] = {}
-    drawing = False
+    switched: list[Outcome] = []
     for batch in pace.rounds(racks):
+        if switched and any(racks[node] not in suspects for node in batch):
+            time.sleep(pace.stagger.seconds)
+            suspects |= {racks[node]: node for node in _gone_dark(run, switched, stays_on)}
+            switched = []
         for node in batch:
             if suspect := suspects.get(racks[node]):
                 run.skip([node], f"{suspect} accepted and then failed; check the rack's breaker")
-        if not (going := [node for node in batch if racks[node] not in suspects]):
-            continue
-        if drawing:
-            time.sleep(pace.stagger.seconds)
-        switched = list(filter(_may_have_switched, run.each(going, step, limit=len(going))))
-        suspects |= {racks[outcome.node]: outcome.node for outcome in switched if not outcome.ok}
-        drawing = bool(switched)
+        if going := [node for node in batch if racks[node] not in suspects]:
+            switched = list(filter(_may_have_switched, run.each(going, step, limit=len(going))))
+            suspects |= {racks[each.node]: each.node for each in switched if not each.ok}
+
+
+def _gone_dark(run: "Run", switched: Sequence[Outcome], stays_on: Step) -> list[str]:
+    """A BMC reads On at once, and a breaker trips seconds later, when the load has come up."""
+    seen_on = [each.node for each in switched if each.ok and each.details.get("verified")]
+    looks = fan_out(seen_on, stays_on, limit=len(seen_on), console=run.console)
+    dark = [look for look in looks if not look.ok]
+    for look in dark:
+        details = run.outcomes[look.node].details | look.details | {"verified": False}
+        run.record(msgspec.structs.replace(look, details=details))
+    return [look.node for look in dark]
 
 
 def _may_have_switched(outcome: Outcome) -> bool:

@@ -5,9 +5,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from clusterctl.bmc.access import Bmcs
-from clusterctl.bmc.driver import BootOverride, BootTarget, Driver, InPost
+from clusterctl.bmc.driver import BootOverride, BootTarget, Distrusted, Driver, InPost
 from clusterctl.bmc.pacing import Pace, power_up
-from clusterctl.bmc.switching import Switching
+from clusterctl.bmc.switching import Switching, ticks
+from clusterctl.errors import Failed, OutcomeUnknown, TargetError
 from clusterctl.runs.fanout import Attempt, Step, fan_out
 from clusterctl.runs.outcome import Outcome
 
@@ -87,7 +88,23 @@ class Power:
         """Run a step that powers machines on, at the site's pace, and record every outcome."""
         if len(nodes) > self.pace.batch:
             nodes = self._survey(run, nodes, done_if)
-        power_up(run, {node: self.bmcs.targets[node].rack for node in nodes}, step, self.pace)
+        racks = {node: self.bmcs.targets[node].rack for node in nodes}
+        power_up(run, racks, step, self._stays_on, self.pace)
+
+    def _stays_on(self, attempt: Attempt) -> None:
+        """Patient, since a starting machine may restart itself or take its BMC's link down."""
+        for _ in ticks(self.bmcs.settings.power_timeout.seconds, attempt.pause):
+            try:
+                self.read(attempt)
+            except TargetError as silence:
+                problem: TargetError = OutcomeUnknown(f"it came on, and then: {silence}")
+                if isinstance(silence, Distrusted):
+                    break
+            else:
+                if (state := attempt.details["state"]) == "On":
+                    return
+                problem = Failed(f"it came on, and is now {state}")
+        raise problem
 
     def _survey(self, run: "Run", nodes: Sequence[str], done_if: str | None) -> list[str]:
         """Settle the dead and the finished at once, so that neither holds a batch up."""

@@ -1,7 +1,7 @@
 """Takes one machine to a power state, and watches it get there."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from clusterctl.bmc.driver import Distrusted, Driver, NotOffered, Reading, Switch
@@ -104,7 +104,7 @@ class Switching:
         if any(_restarted(before, reading) for reading in seen):
             return True
         if self._wait and before.last_reset:
-            for _ in self._ticks(min(self._timeout.seconds, _PROOF_SECONDS)):
+            for _ in ticks(min(self._timeout.seconds, _PROOF_SECONDS), self._driver.turn.pause):
                 if isinstance(self._poll(), Distrusted):
                     break
                 if _restarted(before, self._reading):
@@ -152,7 +152,7 @@ class Switching:
     def _await(self, wanted: str, *, until_done: bool = False) -> set[Reading]:
         """Poll until the state is `wanted`. Returns all that was read on the way."""
         seen, silence = set[Reading](), None
-        for _ in self._ticks(self._timeout.seconds):
+        for _ in ticks(self._timeout.seconds, self._driver.turn.pause):
             # A BMC is often too busy to answer while its machine changes state.
             silence = self._poll()
             if isinstance(silence, Distrusted):
@@ -171,15 +171,6 @@ class Switching:
         how = "accepted, but" if sent else "nothing was sent, as it is"
         raise TimedOut(f"{how} still {state} after {self._timeout}")
 
-    def _ticks(self, seconds: float) -> Iterator[None]:
-        """Once at once, then ever more slowly, and a last time when `seconds` are over."""
-        deadline, pause = time.monotonic() + seconds, _FIRST_POLL_SECONDS
-        yield
-        while (left := deadline - time.monotonic()) > 0:
-            self._driver.turn.pause(min(pause, left))
-            pause = min(pause * 2, _LONGEST_POLL_SECONDS)
-            yield
-
     def _poll(self) -> TargetError | None:
         try:
             self._read()
@@ -196,3 +187,13 @@ def _restarted(before: Reading, now: Reading) -> bool:
     """A machine that was starting anyway proves nothing by reading On."""
     new_time = now.last_reset not in (None, before.last_reset)
     return new_time or now.state not in ("On", before.state)
+
+
+def ticks(seconds: float, pause: Callable[[float], None]) -> Iterator[None]:
+    """The moments to poll: now, then ever more slowly, and a last time when `seconds` are over."""
+    deadline, interval = time.monotonic() + seconds, _FIRST_POLL_SECONDS
+    yield
+    while (left := deadline - time.monotonic()) > 0:
+        pause(min(interval, left))
+        interval = min(interval * 2, _LONGEST_POLL_SECONDS)
+        yield

@@ -58,11 +58,29 @@ def test_a_machine_that_accepts_and_fails_stops_its_rack(site, cli, option):
     assert not any(bmc.switches for bmc in site.bmcs[2:8])
 
 
-def test_a_slow_shutdown_holds_no_other_request_back(site, cli):
-    site.bmc.quirks, site.bmc.slow_seconds = {Quirk.SLOW_RESET}, 1
-    cli.rows("bmc power soft exe[1-2] --set bmc.redfish.maxConcurrent=1")
-    assert not site.machines[1].powered
-    assert site.server.requests[-1][0] == "exe0001"
+@pytest.mark.parametrize(("quirks", "status"), [(set(), "failed"), ({Quirk.NO_REDFISH}, "unknown")])
+def test_a_breaker_that_trips_after_the_batch_read_on(site, cli, monkeypatch, quirks, status):
+    site.switch_off()
+
+    def trip(_):
+        site.machine.power_off()
+        site.bmc.quirks = quirks
+
+    monkeypatch.setattr("clusterctl.bmc.pacing.time", SimpleNamespace(sleep=trip))
+    rows = cli.rows("bmc power on @all --batch 2 --set bmc.powerTimeout=300ms")
+    assert statuses(rows) == [status, "ok"] + ["skipped"] * 6 + ["ok"] * 4
+    assert (rows[0]["changed"], rows[0]["verified"]) == (True, False)
+    assert not any(bmc.switches for bmc in site.bmcs[2:8])
+
+
+def test_a_slow_shutdown_holds_no_other_request_back(site, cli, intercept):
+    pair = site.bmcs[:2]
+    for bmc in pair:
+        bmc.quirks = {Quirk.IDLE_RESET}
+    # Neither goes off until both were asked.
+    intercept(lambda machine, *_: all(bmc.switches for bmc in pair) and machine.power_off())
+    rows = cli.rows("bmc power soft exe[1-2] --set bmc.redfish.maxConcurrent=1")
+    assert statuses(rows) == ["ok", "ok"]
 
 
 def test_ctrl_c_between_batches(site, clusterctl):
