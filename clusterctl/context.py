@@ -86,11 +86,19 @@ class Context:
     @cached_property
     def resolved(self) -> Resolved:
         choices = self.choices
-        profile = choices.profile
-        if profile is None:
-            profile = os.environ.get("CLUSTERCTL_PROFILE")
         scope = self.contexts.choose(choices.context)
-        return Resolved(self.configuration, scope, profile, choices.assignments, self._project)
+        return Resolved(self.configuration, scope, self.profile, choices.assignments, self._project)
+
+    @property
+    def profile(self) -> str:
+        chosen = self.choices.profile
+        return os.environ.get("CLUSTERCTL_PROFILE", "") if chosen is None else chosen
+
+    def program(self) -> list[str]:
+        """The start of a command that, pasted into the same shell, acts on the same cluster."""
+        choices = {"--context": self.choices.context, "--profile": self.choices.profile}
+        chosen = (word for flag, name in choices.items() if name for word in (flag, name))
+        return ["clusterctl", *chosen]
 
     @property
     def name(self) -> str:

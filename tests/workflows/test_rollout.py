@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.harness import finish
+from tests.harness import document, finish
 from tests.lab.programs import wait_until
 from tests.lab.relay import Relay
 from tests.lab.restarts import Restarts
@@ -213,3 +213,12 @@ def test_a_record_that_a_crash_cut_short_is_read_and_a_damaged_one_refused(clust
     assert clusterctl("rollout", "status", "-o", "json").json()[0]["state"] == "over"
     record.write_bytes(whole + b"nonsense\n")
     assert "is damaged" in clusterctl("rollout", "resume", record.stem, "-y").err
+
+
+def test_it_is_carried_on_under_the_profile_that_it_started_with(clusterctl):
+    clusterctl.write("profiles.yaml", document("Config", profiles={"slow": {"fanout.max": 1}}))
+    stopped = clusterctl("rollout", "exec", "-n", "n[1-2]", *GO, "--profile", "slow", "--", "false")
+    rollout = only_id(clusterctl)
+    assert f"clusterctl --profile slow rollout abort {rollout}" in stopped.err
+    assert "--profile slow" in clusterctl("rollout", "abort", rollout, "-y").err
+    assert clusterctl("rollout", "abort", rollout, "-y", "--profile", "slow").code == 0

@@ -55,10 +55,7 @@ class Order(NamedTuple):
 
 
 def command_line(ctx: Context, command: str, nodes: Sequence[str], *options: str) -> str:
-    """Pasted into the same shell, it acts on the same cluster."""
-    choices = {"--context": ctx.choices.context, "--profile": ctx.choices.profile}
-    chosen = [word for flag, name in choices.items() if name for word in (flag, name)]
-    return shlex.join(["clusterctl", *chosen, *command.split(), "-n", fold(nodes), *options])
+    return shlex.join([*ctx.program(), *command.split(), "-n", fold(nodes), *options])
 
 
 def view(ctx: Context, order_of: Callable[[str], Order], *columns: str) -> View:

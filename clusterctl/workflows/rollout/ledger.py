@@ -90,6 +90,6 @@ def way_on(record: Record) -> str:
     allow = f" --max-failures {spent}" if spent else ""
     held = fold(record.at(*HELD)) if record.order.drains else ""
     return (f"\nStill held out of service: {held}" if held else "") + (
-        f"\nTo carry on: clusterctl rollout resume {record.order.id}{allow}"
-        f"\nTo end it:   clusterctl rollout abort {record.order.id}"
+        f"\nTo carry on: {record.order.program} rollout resume {record.order.id}{allow}"
+        f"\nTo end it:   {record.order.program} rollout abort {record.order.id}"
     )

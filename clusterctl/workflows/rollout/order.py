@@ -49,6 +49,9 @@ class Order(msgspec.Struct, frozen=True, rename="camel"):
     pace: Pace
     drains: bool
     """False on a site without Slurm."""
+    profile: str = ""
+    program: str = "clusterctl"
+    """With the options that chose its context and profile."""
     version: int = FORMAT_VERSION
 
 

@@ -2,6 +2,7 @@
 
 import getpass
 import re
+import shlex
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -32,7 +33,8 @@ def start(
     def prepare(admitted: Sequence[str]) -> Work:
         _refuse_overlap(ctx, admitted)
         facts = (rollout_id, time.time(), _owner(), ctx.name, reason, list(admitted), action)
-        record = Record(Order(*facts, pace(len(admitted)), ctx.checks_jobs))
+        where = (ctx.checks_jobs, ctx.profile, shlex.join(ctx.program()))
+        record = Record(Order(*facts, pace(len(admitted)), *where))
         return _work(ctx, record, admitted, is_new=True)
 
     return _plan(rollout_id, action, nodes, prepare)
@@ -94,6 +96,11 @@ def _unfinished(ctx: Context, record: Record) -> list[str]:
     if order.context != ctx.name:
         raise UsageError(
             f"rollout {order.id} belongs to another context: --context {order.context}"
+        )
+    if order.profile != ctx.profile:
+        wanted = shlex.quote(order.profile)
+        raise UsageError(
+            f"rollout {order.id} was started under another profile: --profile {wanted}"
         )
     record.refuse_if_running()
     if not (nodes := record.open_nodes()):
