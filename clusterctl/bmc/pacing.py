@@ -52,7 +52,7 @@ def power_up(run: "Run", racks: Mapping[str, str], step: Step, stays_on: Step, p
     for batch in pace.rounds(racks):
         if switched and any(racks[node] not in suspects for node in batch):
             time.sleep(pace.stagger.seconds)
-            suspects |= {racks[node]: node for node in _gone_dark(run, switched, stays_on)}
+            suspects |= {racks[node]: node for node in gone_dark(run, switched, stays_on)}
             switched = []
         for node in batch:
             if suspect := suspects.get(racks[node]):
@@ -62,7 +62,7 @@ def power_up(run: "Run", racks: Mapping[str, str], step: Step, stays_on: Step, p
             suspects |= {racks[each.node]: each.node for each in switched if not each.ok}
 
 
-def _gone_dark(run: "Run", switched: Sequence[Outcome], stays_on: Step) -> list[str]:
+def gone_dark(run: "Run", switched: Sequence[Outcome], stays_on: Step) -> list[str]:
     """A BMC reads On at once, and a breaker trips seconds later, when the load has come up."""
     seen_on = [each.node for each in switched if each.ok and each.details.get("verified")]
     looks = fan_out(seen_on, stays_on, limit=len(seen_on), console=run.console)

@@ -89,9 +89,9 @@ class Power:
         if len(nodes) > self.pace.batch:
             nodes = self._survey(run, nodes, done_if)
         racks = {node: self.bmcs.targets[node].rack for node in nodes}
-        power_up(run, racks, step, self._stays_on, self.pace)
+        power_up(run, racks, step, self.stays_on, self.pace)
 
-    def _stays_on(self, attempt: Attempt) -> None:
+    def stays_on(self, attempt: Attempt) -> None:
         """Patient, since a starting machine may restart itself or take its BMC's link down."""
         for _ in ticks(self.bmcs.settings.power_timeout.seconds, attempt.pause):
             try:

@@ -106,6 +106,25 @@ def test_a_failing_bmc_disarms_all_that_were_not_reset(rack, clusterctl, monkeyp
     )
 
 
+def test_a_batch_that_loses_power_keeps_the_next_from_starting(rack, clusterctl, monkeypatch):
+    answer, seen_on = rack.bmcs.answer, []
+
+    def trip_once_seen_on(machine, method, *rest):
+        if seen_on:
+            rack.machines["n1"].power_off()
+        reply = answer(machine, method, *rest)
+        if (machine.name, method) == ("n1", "GET") and machine.powered:
+            seen_on.append(machine)
+        return reply
+
+    rack.machines["n1"].power_off()
+    monkeypatch.setattr(rack.bmcs, "answer", trip_once_seen_on)
+    result = clusterctl(*REINSTALL, "n[1-4]", "--set", "bmc.powerTimeout=2s")
+    assert list(result.by_node().values()) == ["failed", "ok", "skipped", "skipped"]
+    assert "check the rack's breaker" in result.by_node("error")["n3"]
+    assert rack.armed() == ["n1", "n2"]
+
+
 def test_arming_that_fails_halfway_is_undone(rack, clusterctl):
     rack.hosts.program("mv", "/bin/mv .clusterctl.*/new/127.70.0.1 .; echo disk full >&2; exit 1")
     result = clusterctl(*REINSTALL, "n[1-2]")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from clusterctl.bmc.pacing import gone_dark
 from clusterctl.bmc.power import Power
 from clusterctl.context import Context
 from clusterctl.errors import ClusterctlError, Refused, Status, TargetError
@@ -107,11 +108,16 @@ def _boot(
 ) -> None:
     """Batch by batch, up to the first in which a BMC fails."""
     racks = {node: power.bmcs.targets[node].rack for node in run.nodes}
+    last: list[Outcome] = []
     for batch in [list(run.nodes)] if order.no_reset else power.pace.rounds(racks):
         if following.started:
             time.sleep(power.pace.stagger.seconds)
+        if dark := gone_dark(run, last, power.stays_on):
+            why = f"not reset, since {fold(dark)} lost power; check the rack's breaker"
+            run.skip(set(run.nodes) - set(run.outcomes), why)
+            return
         try:
-            run.each(batch, _boot_step(stages, order, power, batch), limit=power.limit)
+            last = run.each(batch, _boot_step(stages, order, power, batch), limit=power.limit)
         finally:
             started = [node for node in batch if node in run.outcomes and run.outcomes[node].ok]
             lasting = [node for node in started if stages.arming.changes[node].persistent]
