@@ -15,7 +15,8 @@ from clusterctl.ssh.command import Command, Destination, Execute, Sending, Sink
 MAX_LINE_BYTES = 100_000
 """Linux takes 128 KiB in one argument, and the node's shell gets the whole line as one."""
 
-_LOGIN_SHELL = ("sh", "-c", 'exec "${SHELL:-sh}" -c "$@"', "sh")
+# Without --, text that begins with a dash would be an option, and the next word the command.
+_LOGIN_SHELL = ("sh", "-c", 'exec "${SHELL:-sh}" -c -- "$@"', "sh")
 # The script comes on descriptor 3, so the node needs no room on a disk, and input stays free.
 _INTERPRETER = ("sh", "-c", '{ printf %s "$0" | "$@" 3<&0 <&4 4<&-; } 4<&0')
 _KILL_AFTER = 2

@@ -45,3 +45,10 @@ def test_a_script_that_would_be_cut_or_garbled_is_refused(tmp_path):
     for name, complaint in (("wide", "UTF-16"), ("long", "longer than")):
         with pytest.raises(UsageError, match=complaint):
             invocation.script_text(f"@{tmp_path}/{name}")
+
+
+@pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
+@pytest.mark.parametrize("text", ["-x", "+e", "--"])
+def test_a_script_is_never_an_option_of_the_shell(shell, text):
+    argv = invocation.script_argv(f"{text} 2>&-; echo $0", [])
+    assert subprocess.check_output(argv, env=os.environ | {"SHELL": shell}) == b"script\n"
