@@ -18,6 +18,7 @@ KILLED = 255
 
 _TICK = 0.5
 _LINGER = 1.0
+_ROUND_TRIP = 30.0
 _BACKLOG_CHUNK = 2**14
 _MAX_BACKLOG = 2**23
 
@@ -114,7 +115,8 @@ def see_through(
     _read_backlog(connection, session, sink)
     if session.exit_code is not None:
         return session.exit_code
-    if connection.alive:
+    # A dying connection ends its commands before it admits that it is dead.
+    if connection.alive and connection.responds(_ROUND_TRIP):
         return KILLED
     raise OutcomeUnknown("the connection was lost while the command ran")
 
@@ -145,7 +147,7 @@ def _read_backlog(connection: Connection, session: Session, sink: Sink) -> None:
             network_works = False
         elif network_works:
             return
-        elif not (network_works := connection.responds(30)) and connection.alive:
+        elif not (network_works := connection.responds(_ROUND_TRIP)) and connection.alive:
             raise OutcomeUnknown("the command ended, but the rest of its output did not arrive")
 
 

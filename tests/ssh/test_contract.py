@@ -6,9 +6,11 @@ import random
 import signal
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import paramiko
 import pytest
 from msgspec.structs import replace
 
@@ -104,6 +106,14 @@ def test_a_cut_connection_is_unknown_and_not_repeated(way, relay, known, tmp_pat
     with pytest.raises(OutcomeUnknown):
         ssh.execute(ssh.node("n1"), command, lambda *_: relay.cut())
     assert ((tmp_path / "ran").read_text(), relay.accepted) == ("ran\n", 1)
+
+
+def test_a_cut_is_unknown_even_if_paramiko_is_slow_to_admit_it(connect, relay, known, monkeypatch):
+    unlink = paramiko.Channel._unlink
+    monkeypatch.setattr(paramiko.Channel, "_unlink", lambda self: (unlink(self), time.sleep(0.5)))
+    ssh = connect(port=relay.port, knownHostsFile=str(known))
+    with pytest.raises(OutcomeUnknown):
+        ssh.execute(ssh.node("n1"), Command("echo up; sleep 5"), lambda *_: relay.cut())
 
 
 def test_a_host_that_goes_silent_is_given_up(transport, relay, known):
