@@ -20,7 +20,7 @@ OF_ONE_HOST = ("host", "hostname", "controlpath", "remotecommand")
 """Left out of an answer that a class of hosts shares."""
 
 _MAX_INCLUDE_DEPTH = 16
-_EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "include", "user", "setenv")
+_EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "user", "setenv")
 _PLAIN_CRITERIA = ("all", "canonical", "final")
 _HOST_CRITERIA = ("host", "originalhost")
 _USER_CRITERIA = ("user", "localuser")
@@ -69,6 +69,9 @@ class ClientConfig:
             self._note_criteria(iter(_words(text)))
         elif key == "canonicalizehostname":
             self._per_host |= text.lower() not in ("no", "false")
+        elif key == "include":
+            # We may not have found the files that ssh finds.
+            self._per_host |= bool(re.search(r"[%$\\]|\[[\^\[]", text))
         elif key in _EXPANDED_BY_SSH:
             self._per_host |= bool(re.search(r"%[^%dui]|\$", text))
 

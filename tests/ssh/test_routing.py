@@ -43,6 +43,14 @@ def test_a_shared_answer_is_what_ssh_says_of_each_host(tmp_path_factory, blocks,
         assert config.options(client, host) == (expected, said["hostname"][0])
 
 
+@pytest.mark.parametrize("written", ['"{}/a b"', r"{}/a\ b", "{}/a*", "{}/a[[:blank:]]b"])
+def test_an_included_file_tells_hosts_apart_however_it_is_named(connect, tmp_path, written):
+    (tmp_path / "a b").write_text("Host 127.70.0.1\n HostName 127.70.0.5\n")
+    ssh = connect(f"Include {written.format(tmp_path)}\n")
+    names = [ssh.route(ssh.node(node)).hostname for node in ("n2", "n1")]
+    assert names == ["127.70.0.2", "127.70.0.5"]
+
+
 def test_ssh_is_asked_once_for_hosts_that_are_alike(connect, tmp_path):
     counting = tmp_path / "ssh"
     counting.write_text(f'#!/bin/sh\necho >> {tmp_path}/asked\nexec ssh "$@"\n')
