@@ -28,6 +28,10 @@ class Sudo:
 
     def try_password(self, password: str, to: Destination) -> None:
         """Try the password on one host, so that a wrong one locks the account nowhere."""
+        if "\n" in password or "\r" in password:
+            # sudo would read one line, and leave the rest to the command.
+            self.give_up("the password for sudo has a line break, so it was not tried")
+            return
         self._password = password.encode(errors="surrogateescape") + b"\n"
         try:
             self._run(to, Command("true", timeout=60), lambda *_: None, lambda: None, asks=True)

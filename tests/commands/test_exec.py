@@ -242,3 +242,8 @@ class TestSudo:
         result = site(*argv, env={"SUDO_SECRET": "wrong"})
         assert all("refused the password" in row["error"] for row in result.json())
         assert (tmp_path / "sudo/calls").read_text().split().count("-S") == 1
+
+    def test_no_second_line_of_a_password_becomes_input(self, site):
+        argv = ("exec", "-n", "n2", "--sudo-credential", "me", "-o", "json", "--", "cat")
+        (row,) = site(*argv, env={"SUDO_SECRET": f"{PASSWORD}\nrecovery code"}).json()
+        assert (row["stdout"], "line break" in row["error"]) == ("", True)
