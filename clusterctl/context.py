@@ -259,7 +259,7 @@ class Context:
     def ssh(self) -> Ssh:
         from clusterctl.ssh.client import Ssh
 
-        ssh = Ssh(self.settings, self.machines, self.console)
+        ssh = Ssh(self.name, self.settings, self.machines, self.console)
         self.cleanup.callback(ssh.close)
         return ssh
 

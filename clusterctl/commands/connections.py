@@ -32,10 +32,10 @@ def close(ctx: Context, nodes: Nodes = None) -> Report:
 
 
 def _report(ctx: Context, nodes: str | None, summary: str, *, close: bool) -> Report:
-    from clusterctl.ssh.keeper.client import Keeper
+    from clusterctl.ssh.keeper.client import kept_connections
 
     hosts = None if nodes is None else [ctx.ssh.node(node).host for node in ctx.select(nodes)]
-    kept = Keeper().connections(hosts, close=close)
+    kept = kept_connections(hosts, close=close)
     names = natural_order({each.host for each in kept})
     places = {name: place for place, name in enumerate(names)}
     kept.sort(key=lambda each: places[each.host])

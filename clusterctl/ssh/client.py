@@ -36,7 +36,10 @@ _DESCRIPTORS_PER_COMMAND = 8
 class Ssh:
     """Safe to use from many threads."""
 
-    def __init__(self, settings: Settings, machines: Machines, console: Console) -> None:
+    def __init__(
+        self, context: str, settings: Settings, machines: Machines, console: Console
+    ) -> None:
+        self._context = context
         self._settings = settings
         self._machines = machines
         self._console = console
@@ -55,7 +58,7 @@ class Ssh:
     def _router(self) -> Router:
         with self._lock:
             if self._made_router is None:
-                self._made_router = Router(self._settings, self._caller)
+                self._made_router = Router(self._context, self._settings, self._caller)
                 self._warn_of_overruled_options()
             return self._made_router
 

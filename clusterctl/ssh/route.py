@@ -40,7 +40,7 @@ class SharedMaster(msgspec.Struct, frozen=True):
 
 class Route(msgspec.Struct, frozen=True):
     key: str
-    """Equal only for the same host, user, way there, identity and trust."""
+    """Equal only for the same context, host, user, way there, identity and trust."""
     host: str
     """As it was asked for, before ssh_config's HostName."""
     hostname: str

@@ -27,7 +27,8 @@ _IDENTITY_VARIABLES = ("SSH_AUTH_SOCK", "KRB5CCNAME", "HOME")
 
 
 class Router:
-    def __init__(self, settings: Settings, caller: Caller) -> None:
+    def __init__(self, context: str, settings: Settings, caller: Caller) -> None:
+        self._context = context
         self._settings = settings
         self._caller = caller
         ssh = settings.ssh
@@ -146,6 +147,8 @@ class Router:
             *route.options.get("certificatefile", ()),
         ]
         parts = (
+            # Behind another VPN or ProxyCommand account, the same name is another machine.
+            os.fsencode(self._context),
             route.host,
             route.hostname,
             route.options,

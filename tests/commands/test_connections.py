@@ -1,12 +1,13 @@
 import os
+import shutil
 import signal
 import stat
 from pathlib import Path
 
 import pytest
 
-from tests.harness import finish
-from tests.lab.programs import wait_until
+from tests.harness import document, finish
+from tests.lab.programs import ROOT, wait_until
 
 NODES = [{"nodes": "n[1-3]", "address": "127.70.0.[1-3]"}]
 
@@ -76,3 +77,26 @@ def test_a_folder_that_others_can_enter_is_not_used(site, tmp_path):
     )
     assert (result.code, "is not private" in result.err) == (0, True)
     assert not list(tmp_path.rglob("keeper-*.sock"))
+
+
+def test_two_contexts_share_no_connection(site, sshd):
+    site.site(NODES, cluster={}, ssh=sshd.settings())
+    contexts = [{"name": name, "cluster": "test"} for name in "ab"]
+    site.write("config.yaml", document("Config", currentContext="a", contexts=contexts))
+    for name in "aba":
+        assert site("exec", "--context", name, "-n", "n1", "--", "true").code == 0
+    assert kept(site) == ["127.70.0.1"] * 2
+
+
+def test_an_upgrade_gets_a_new_keeper_and_the_old_one_can_still_be_emptied(site, tmp_path):
+    installed = shutil.copytree(ROOT / "clusterctl", tmp_path / "installed/clusterctl")
+    site.environment["PYTHONPATH"] = str(installed.parent)
+    for _ in range(2):
+        site("exec", "-n", "n1", "--", "true")
+    with (installed / "ssh/pool.py").open("a") as source:
+        source.write("# changed\n")
+    site("exec", "-n", "n1", "--", "true")
+    pids = kept(site, "pid")
+    assert len(pids) == len(set(pids)) == 2
+    site("connections", "close")
+    wait_until(lambda: all(map(ended, pids)), "both keepers to end")

@@ -2,29 +2,51 @@
 
 import hashlib
 import os
+import resource
 import socket
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import clusterctl
 from clusterctl import storage
 from clusterctl.ssh.keeper.messages import FORMAT_VERSION
+from clusterctl.ssh.trust import stamp
 
+_LIBRARIES = ("paramiko", "cryptography")
 _MAX_SOCKET_PATH = 100
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "LD_LIBRARY_PATH")
 """Nothing else: a password in the caller's environment is not to outlive the caller there."""
 
 
 def socket_path() -> Path:
-    """One for each version, and for each container: there an address means another host."""
-    view = [clusterctl.__version__, str(FORMAT_VERSION)]
+    """After an upgrade, or under another limit on open files, a new keeper takes over."""
+    tree = os.walk(Path(__file__).parents[1])
+    code = sorted(f"{at}/{name}" for at, _, names in tree for name in names if name.endswith(".py"))
+    code += [spec.origin or "" for name in _LIBRARIES if (spec := find_spec(name))]
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    build = (clusterctl.__version__, stamp(code), limit)
+    return storage.runtime_dir() / f"{_family()}-{_digest(build)}.sock"
+
+
+def all_socket_paths() -> list[Path]:
+    """With those of the keepers that have been replaced, and still hold connections."""
+    return sorted(storage.runtime_dir().glob(f"{_family()}-*.sock"))
+
+
+def _family() -> str:
+    """One for each container: there an address means another host."""
+    view = [str(FORMAT_VERSION)]
     with suppress(OSError):
         view += [os.readlink(f"/proc/self/ns/{kind}") for kind in ("net", "mnt")]
-    name = hashlib.sha256(" ".join(view).encode()).hexdigest()[:8]
-    return storage.runtime_dir() / f"keeper-{name}.sock"
+    return f"keeper-{_digest(view)}"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:8]
 
 
 def connect(path: Path) -> socket.socket:
@@ -42,7 +64,7 @@ def connect_or_start(path: Path) -> socket.socket:
     with suppress(FileNotFoundError, ConnectionRefusedError):
         return connect(path)
     storage.private_dir(path.parent)
-    with storage.locked(path.with_suffix("")):
+    with storage.locked(path.with_name("keeper")):
         with suppress(FileNotFoundError, ConnectionRefusedError):
             return connect(path)
         _start(path)

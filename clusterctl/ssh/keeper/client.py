@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -121,28 +122,33 @@ class Keeper:
                 return line.receive()
             # Without its socket file, as after a logout, it still finishes what it has begun.
             with suppress(OSError):
-                self._ask(Kind.PING)
+                _ask(self._path, Kind.PING)
 
-    def _ask(self, kind: Kind, value: object = None) -> bytes:
-        with address.connect(self._path) as wire:
-            line = _timed(wire, _PING_SECONDS)
-            line.send_value(kind, value)
-            try:
-                return line.receive()[1]
-            except BlockingIOError:
-                raise Lost from None
 
-    def connections(self, hosts: Collection[str] | None, *, close: bool = False) -> list[Kept]:
-        """Those to or through `hosts`, or all. One that is in use closes when its command ends."""
+def kept_connections(hosts: Collection[str] | None, *, close: bool = False) -> list[Kept]:
+    """Those to or through `hosts`, or all. One that is in use closes when its command ends."""
+    kept: list[Kept] = []
+    for path in address.all_socket_paths():
         try:
-            answer = self._ask(Kind.CLOSE if close else Kind.LIST, hosts and list(hosts))
+            answer = _ask(path, Kind.CLOSE if close else Kind.LIST, hosts and list(hosts))
         except (FileNotFoundError, ConnectionRefusedError):
-            return []
+            continue
         except Lost:
-            if not self._path.exists():
-                return []
-            raise errors.Failed(f"the process behind {self._path} does not answer") from None
-        return msgspec.msgpack.decode(answer, type=list[Kept])
+            if not path.exists():
+                continue
+            raise errors.Failed(f"the process behind {path} does not answer") from None
+        kept += msgspec.msgpack.decode(answer, type=list[Kept])
+    return kept
+
+
+def _ask(path: Path, kind: Kind, value: object = None) -> bytes:
+    with address.connect(path) as wire:
+        line = _timed(wire, _PING_SECONDS)
+        line.send_value(kind, value)
+        try:
+            return line.receive()[1]
+        except BlockingIOError:
+            raise Lost from None
 
 
 def _timed(wire: socket.socket, seconds: int) -> Line:
