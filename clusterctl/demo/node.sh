@@ -15,6 +15,7 @@ uname() {
 }
 sh() {
     (
+        [ "${2-}" != -- ] || set -- "$1" "${@:3}"
         script=${2-$(cat)}
         shift $(($# < 3 ? $# : 3))
         case $script in

@@ -247,3 +247,8 @@ class TestSudo:
         argv = ("exec", "-n", "n2", "--sudo-credential", "me", "-o", "json", "--", "cat")
         (row,) = site(*argv, env={"SUDO_SECRET": f"{PASSWORD}\nrecovery code"}).json()
         assert (row["stdout"], "line break" in row["error"]) == ("", True)
+
+
+@pytest.mark.parametrize("what", [("--script", "hostname"), ("--timeout=5m", "--", "hostname")])
+def test_simulated_nodes_understand_the_wrappers(demo, what):
+    assert demo("exec", "-n", "exe1", *what).out == "exe0001: exe0001\n"
