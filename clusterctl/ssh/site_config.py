@@ -5,7 +5,6 @@ import hashlib
 import math
 import os
 import re
-import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
@@ -152,6 +151,8 @@ def stored(name: str, text: str) -> str:
         if not path.exists() or path.read_bytes() != content:
             storage.replace_file(path, content, durable=False)
     except OSError:
+        import tempfile
+
         # A full or read-only home must not stop the command that would mend it.
         path = Path(tempfile.mkdtemp(prefix="clusterctl-")) / name
         path.write_bytes(content)

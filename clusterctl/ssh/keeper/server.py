@@ -167,6 +167,9 @@ def _described(held: Held) -> Kept:
 
 if __name__ == "__main__":
     gc.set_threshold(20_000)
+    # Otherwise a thread that a packet wakes preempts the holder of the GIL, only to wait for it.
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     listening = socket.socket(fileno=int(sys.argv[1]))
     listening.set_inheritable(False)
