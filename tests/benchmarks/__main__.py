@@ -16,7 +16,7 @@ subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 every = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*"))
-print("| Work | Peer | clusterctl | Peer | Ratio | Target |\n" + "| --- " * 6 + "|")
+print("| Work | Compared with | clusterctl | Other | Ratio | Target |\n" + "| --- " * 6 + "|")
 for name in sys.argv[1:] or every:
     with tempfile.TemporaryDirectory() as directory:
         os.chmod(directory, 0o755)

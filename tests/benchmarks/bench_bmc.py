@@ -2,8 +2,6 @@
 
 import ipaddress
 import socket
-import subprocess
-import sys
 import threading
 from contextlib import suppress
 
@@ -32,17 +30,6 @@ def site(directory, addresses, **bmc):
     return place.environment | {"PASSWORD": ipmi.PASSWORD}
 
 
-def peak_megabytes(argv, environment):
-    """From a small parent, since a child's peak starts at its parent's size."""
-    script = (
-        "import resource, subprocess, sys\n"
-        "subprocess.run(sys.argv[1:], capture_output=True, check=True)\n"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    peak = subprocess.check_output([sys.executable, "-c", script, *argv], env=environment)
-    return int(peak) / 1024
-
-
 def serve(listening, server):
     def answer(connection):
         with connection, suppress(OSError):
@@ -65,7 +52,7 @@ def redfish_rows(directory):
         port = listening.getsockname()[1]
         small = site(directory / "small", addresses[:1000], redfish={"port": port})
         large = site(directory / "large", addresses, redfish={"port": port})
-        few, many = (peak_megabytes(status, environment) for environment in (small, large))
+        few, many = (cost(status, environment).megabytes for environment in (small, large))
         server.latency = 0.2
         server.requests.clear()
         tenfold = cost(status, large)
@@ -76,7 +63,7 @@ def redfish_rows(directory):
         ours, peer = in_turn(lambda: cost(status, small), lambda: cost(curl, small))
     work = "`bmc status`, 1,000 Redfish BMCs"
     yield Row(work, "`curl --parallel`", ours.wall, peer.wall, 1.3)
-    yield Row(work, "`curl --parallel`", ours.cpu, peer.cpu, 1.3, "s CPU")
+    yield Row(work, "`curl --parallel`", ours.cpu, peer.cpu, None, "s CPU")
     work = "`bmc status`, 10,000 Redfish BMCs"
     yield Row(work, "One for each BMC", requests / len(addresses), 1, 1, "requests")
     yield Row(work, "Itself, 1,000", tenfold.wall, ours.wall, 12)

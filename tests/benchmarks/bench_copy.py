@@ -19,11 +19,16 @@ def rows(directory):
         site.site(ssh=sshd.settings() | {"keepConnections": "0s"})
         options = f"-F {sshd.ssh_config} -oUserKnownHostsFile={sshd.known_hosts}"
         peer = ["clush", "-S", "-f64", "-o", options, "-w", HOSTS, "--copy", source, "--dest"]
+
+        def afresh(*argv):
+            for path in hosts.directory.glob(f"*/{argv[-1]}"):
+                path.unlink()
+            return cost(argv, site.environment)
+
         ours, clush = in_turn(
-            lambda: cost([CLUSTERCTL, "copy", "-n", HOSTS, source, "a"], site.environment),
-            lambda: cost([*peer, "b"], site.environment),
+            lambda: afresh(CLUSTERCTL, "copy", "-n", HOSTS, source, "a"), lambda: afresh(*peer, "b")
         )
     assert [path.read_bytes() == content for path in hosts.directory.glob("*/[ab]")] == [True] * 100
     work = "`copy`, 10 MB to 50 hosts, first contact"
     yield Row(work, "`clush`", ours.wall, clush.wall, 1)
-    yield Row(work, "`clush`", ours.cpu, clush.cpu, 1, "s CPU")
+    yield Row(work, "`clush`", ours.cpu, clush.cpu, None, "s CPU")

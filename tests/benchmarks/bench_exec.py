@@ -10,6 +10,7 @@ from tests.lab.sshd import running_sshd
 
 HOSTS = "127.70.1.[1-250]"
 TENFOLD = "127.70.[1-10].[1-250]"
+MOST = "127.70.[1-40].[1-250]"
 ECHO = ("echo", "ok")
 LINES = ("sh", "-c", 'seq -f "%g $SSH_CONNECTION" 1000')
 
@@ -89,6 +90,7 @@ def _tenfold(ours):
     work, peer = "`exec`, 2,500 hosts, first contact", "Itself on 250"
     yield Row(work, peer, large.wall, small.wall, 12)
     yield Row(work, peer, large.megabytes, small.megabytes, 12, "MB")
+    yield Row("`exec`, 10,000 hosts", "The limit", ours.first(MOST).megabytes, 500, 1, "MB")
 
 
 def _end_masters(directory):

@@ -1,10 +1,8 @@
 """Times whole processes, in turn, so that a busy moment hits each of them alike."""
 
-import os
 import statistics
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,16 +25,18 @@ class Row:
     peer: str
     ours: float
     theirs: float
-    target: float
+    target: float | None
     """The ratio that `ours` may be of `theirs`."""
     unit: str = "s wall"
 
     def __str__(self):
         ratio = self.ours / self.theirs
-        verdict = "met" if ratio <= self.target else "missed"
+        verdict = "none"
+        if self.target:
+            verdict = f"{self.target:.3g}, {'met' if ratio <= self.target else 'missed'}"
         return (
             f"| {self.work} | {self.peer} | {self.ours:.3g} {self.unit} | {self.theirs:.3g}"
-            f" | {ratio:.2f} | {self.target:.3g}, {verdict} |"
+            f" | {ratio:.2f} | {verdict} |"
         )
 
 
@@ -54,16 +54,23 @@ def workspace(directory):
     return Clusterctl(directory / "site", environment)
 
 
+# A child's peak memory starts at its parent's size, so the parent must be a small one.
+_STOPWATCH = """
+import os, sys, time
+quiet = [(os.POSIX_SPAWN_OPEN, each, os.devnull, os.O_RDWR, 0) for each in (0, 1)]
+started = time.perf_counter()
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
 def cost(argv, environment, expect=0):
-    started = time.perf_counter()
-    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen(list(map(str, argv)), env=environment, **quiet) as process:
-        complaint = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == expect, (argv[:4], complaint[-2000:])
-    wall = time.perf_counter() - started
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    stopwatch = [sys.executable, "-IS", "-c", _STOPWATCH, *map(str, argv)]
+    ended = subprocess.run(stopwatch, env=environment, capture_output=True)
+    assert ended.returncode == expect, (argv[:4], ended.stderr[-2000:])
+    return Cost(*map(float, ended.stdout.split()))
 
 
 def in_turn(*measurements, rounds=3):
