@@ -19,7 +19,7 @@ from clusterctl.config.configuration import Configuration
 from clusterctl.config.contexts import Contexts
 from clusterctl.config.resolved import Resolved
 from clusterctl.config.sources import read_sources
-from clusterctl.errors import UsageError
+from clusterctl.errors import UsageError, blaming
 from clusterctl.nodes.groups import Groups, GroupSource
 from clusterctl.nodes.loading import load_inventory
 from clusterctl.nodes.machines import Machines
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from clusterctl.secrets.store import Secrets
     from clusterctl.slurm.controller import Slurm
     from clusterctl.ssh.client import Ssh
+    from clusterctl.ssh.command import Completed
     from clusterctl.ssh.gateways import Gateways
     from clusterctl.ssh.host_keys import HostKeys
 
@@ -272,7 +273,12 @@ class Context:
         if not role:
             raise UsageError("set slurm.role to the role whose host has Slurm's clients")
         host = self.ssh.role(role)
-        clients = Clients(lambda script: self.ssh.run(host, ["sh"], stdin=script))
+
+        def shell(script: bytes) -> Completed:
+            with blaming(f"role {role}"):
+                return self.ssh.run(host, ["sh"], stdin=script)
+
+        clients = Clients(shell)
         return Slurm(clients, self.machines, lambda: self.selector.select(exempt) if exempt else ())
 
     def jobs(self, file: str | None = None) -> Desk:

@@ -1,6 +1,7 @@
 """What can go wrong, and the exit code that each kind earns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum, StrEnum
 
 
@@ -101,6 +102,16 @@ class Skipped(TargetError):
     """Nothing was sent."""
 
     status = Status.SKIPPED
+
+
+@contextmanager
+def blaming(culprit: str) -> Iterator[None]:
+    """Names a host that an error would otherwise seem to lay on the node."""
+    try:
+        yield
+    except TargetError as error:
+        error.args = (f"{culprit}: {error}",)
+        raise
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -1,9 +1,8 @@
 """The host on which one of the site's services runs."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 
-from clusterctl.errors import ConfigError, TargetError
+from clusterctl.errors import ConfigError, blaming
 from clusterctl.ssh.client import Ssh
 from clusterctl.ssh.command import Completed
 
@@ -43,16 +42,6 @@ class ServiceHost:
         which = "all" if words is None else "some"
         answer = self.script(LOG, path, str(count), which, writer, stdin=as_lines(words or ()))
         return answer.checked(f"services.{self.service}.logPath on {self.name}").splitlines()
-
-
-@contextmanager
-def blaming(culprit: str) -> Iterator[None]:
-    """Names a host that an error would otherwise seem to lay on the node."""
-    try:
-        yield
-    except TargetError as error:
-        error.args = (f"{culprit}: {error}",)
-        raise
 
 
 def as_lines(texts: Iterable[str]) -> bytes:

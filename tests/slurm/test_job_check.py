@@ -87,3 +87,8 @@ def test_slurm_out_of_reach_refuses(power_off):
     refused = power_off("-n", "node01", "--set", "hosts.login.host=127.72.1.2")
     assert refused.code == 2
     assert "node01: Slurm could not be asked" in refused.err
+
+
+def test_a_slurm_host_that_cannot_be_reached_is_named(slurm, clusterctl, power_off):
+    slurm.site(clusterctl, hosts={"login": {"host": "127.72.9.9"}}, **BMC)
+    assert "node01: Slurm could not be asked: role login: " in power_off("-n", "node01").err

@@ -7,11 +7,10 @@ from contextlib import contextmanager, suppress
 from clusterctl.bmc.pacing import gone_dark
 from clusterctl.bmc.power import Power
 from clusterctl.context import Context
-from clusterctl.errors import ClusterctlError, Refused, Status, TargetError
+from clusterctl.errors import ClusterctlError, Refused, Status, TargetError, blaming
 from clusterctl.nodeset import fold
 from clusterctl.provision.addresses import Gap, for_each
 from clusterctl.provision.boot.changes import preview
-from clusterctl.provision.service_host import blaming
 from clusterctl.runs.fanout import Attempt, fan_out
 from clusterctl.runs.outcome import Outcome
 from clusterctl.runs.plan import Work

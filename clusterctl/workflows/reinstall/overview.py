@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from clusterctl.bmc.power import Power
 from clusterctl.context import Context
-from clusterctl.errors import ConfigError, Refused, UsageError
+from clusterctl.errors import ConfigError, Refused, UsageError, blaming
 from clusterctl.nodeset import natural_order
 from clusterctl.output.report import Report
 from clusterctl.provision.boot.fetches import fetched_since
-from clusterctl.provision.service_host import blaming
 from clusterctl.runs.fanout import Attempt
 from clusterctl.runs.plan import Work
 from clusterctl.runs.run import Run

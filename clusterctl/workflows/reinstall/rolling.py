@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from clusterctl.context import Context
-from clusterctl.errors import Failed, Skipped, TargetError, TimedOut, Unreachable
+from clusterctl.errors import Failed, Skipped, TargetError, TimedOut, Unreachable, blaming
 from clusterctl.provision.boot.changes import preview
-from clusterctl.provision.service_host import blaming
 from clusterctl.workflows.reinstall.records import Stage
 from clusterctl.workflows.reinstall.stages import NotReinstalled, Stages
 from clusterctl.workflows.rollout.order import Action
