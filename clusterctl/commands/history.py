@@ -1,15 +1,14 @@
 """`history`: what was changed, by whom, and how it went."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from clusterctl.commands.marks import withholds
 from clusterctl.commands.parameters import Nodes
 from clusterctl.context import Context
 from clusterctl.errors import UsageError
-from clusterctl.nodeset import fold
 from clusterctl.output.report import Report, Row
-from clusterctl.output.table import cell, table
+from clusterctl.output.table import cell, folded_table
+from clusterctl.output.times import iso_time
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -63,7 +62,7 @@ def show(ctx: Context, run: int | None = None, /) -> Report:
 def _row(run: "PastRun") -> Row:
     return {
         "id": run.id,
-        "started": _local_time(run.started),
+        "started": iso_time(run.started),
         "seconds": run.finished and round(run.finished - run.started, 3),
         "user": run.user,
         "workstation": run.workstation,
@@ -78,10 +77,6 @@ def _row(run: "PastRun") -> Row:
     }
 
 
-def _local_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
-
-
 def _facts(facts: Row) -> str:
     names = {"id": "Run", "exitCode": "Exit code"}
     shown = {names.get(key, key.capitalize()): cell(value) for key, value in facts.items()}
@@ -89,11 +84,5 @@ def _facts(facts: Row) -> str:
 
 
 def _folded(outcomes: "Sequence[Outcome]") -> str:
-    alike: dict[tuple[bool, str, str | None], list[str]] = {}
-    for outcome in outcomes:
-        alike.setdefault((outcome.ok, outcome.status, outcome.error), []).append(outcome.node)
-    rows = [
-        {"nodes": fold(nodes), "count": len(nodes), "status": status, "error": error}
-        for (_, status, error), nodes in sorted(alike.items(), key=lambda group: group[0][:2])
-    ]
-    return "\n" + table(rows, ("nodes", "count", "status", "error")) if rows else ""
+    rows = [each.row() for each in sorted(outcomes, key=lambda each: (each.ok, each.status))]
+    return "\n" + folded_table(rows, ("status", "error")) if rows else ""

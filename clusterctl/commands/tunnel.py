@@ -3,7 +3,6 @@
 import shlex
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +14,7 @@ from clusterctl import storage
 from clusterctl.context import Context
 from clusterctl.errors import ConfigError, ExitCode, Status, TargetError, UsageError, suggestion
 from clusterctl.output.report import Report, Row
+from clusterctl.output.times import iso_time
 from clusterctl.runs.plan import Plan, Work
 from clusterctl.ssh.command import Destination
 from clusterctl.ssh.sshuttle import Routes, connection_arguments
@@ -150,7 +150,7 @@ def _process(ctx: Context, name: str) -> TunnelProcess:
 def _state(ctx: Context, name: str) -> Row:
     process = _process(ctx, name)
     if record := process.running():
-        since = datetime.fromtimestamp(record.started).astimezone().isoformat(timespec="seconds")
+        since = iso_time(record.started)
         facts = {"pid": record.pid, "since": since, "remote": record.remote}
         return {"name": name, "state": "running", **facts, "subnets": list(record.subnets)}
     if process.died:

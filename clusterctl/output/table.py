@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
+from clusterctl.nodeset import fold
 from clusterctl.output.report import Row
 from clusterctl.output.text import one_line
 
@@ -35,6 +36,18 @@ def table(rows: Sequence[Row], columns: Sequence[str]) -> str:
     filled = [column for column in filled if any(column[1:])]
     padded = [_padded(column) for column in filled[:-1]] + filled[-1:]
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
+
+
+def folded_table(rows: Iterable[Row], columns: Sequence[str]) -> str:
+    """One line for the nodes whose rows agree in `columns`."""
+    alike: dict[tuple[object, ...], list[str]] = {}
+    for row in rows:
+        alike.setdefault(tuple(map(row.get, columns)), []).append(row["node"])
+    groups = [
+        {"nodes": fold(nodes), "count": len(nodes), **dict(zip(columns, values, strict=True))}
+        for values, nodes in alike.items()
+    ]
+    return table(groups, ("nodes", "count", *columns))
 
 
 def _padded(column: list[str]) -> list[str]:

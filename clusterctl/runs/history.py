@@ -1,7 +1,6 @@
 """Reads the journal: past runs, their outcomes, and the node groups that they make."""
 
 import json
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from clusterctl.errors import Status, UsageError
 from clusterctl.nodeset import NodeSetError, expand
+from clusterctl.output.times import local_time
 from clusterctl.runs import processes
 from clusterctl.runs.journal import Journal
 from clusterctl.runs.outcome import Outcome
@@ -143,7 +143,7 @@ class LastRunGroups:
             raise NodeSetError(f'run {run.id} was in the context "{run.context}", not in this one')
         if run.state == "running":
             raise NodeSetError(f"{reference} is not settled: run {run.id} is still going")
-        started = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(run.started))
+        started = local_time(run.started)
         self._used(f"{reference} is from run {run.id} of {started}: {run.action}")
         return [o.node for o in self._history.outcomes(run) if o.status in _GROUPS[group]]
 

@@ -104,12 +104,10 @@ def _spool() -> Path:
 
 
 def _progress(directory: Path) -> Progress | None:
-    try:
-        with open(directory / supervisor.LOCK, "rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        words = (directory / supervisor.RESULT).read_text().split()
-    except BlockingIOError:
+    if storage.is_held(directory / supervisor.LOCK):
         return Progress(State.RUNNING)
+    try:
+        words = (directory / supervisor.RESULT).read_text().split()
     except FileNotFoundError:
         lost = Progress(State.FAILED, reason="its supervisor was killed, or the machine restarted")
         return lost if directory.exists() else None

@@ -1,6 +1,5 @@
 """`provision status`: where each node stands, from the boot server, its BMC and the node itself."""
 
-import time
 from collections.abc import Sequence
 
 from clusterctl.bmc.power import Power
@@ -8,6 +7,7 @@ from clusterctl.context import Context
 from clusterctl.errors import ConfigError, Refused, UsageError, blaming
 from clusterctl.nodeset import natural_order
 from clusterctl.output.report import Report
+from clusterctl.output.times import local_time
 from clusterctl.provision.boot.fetches import fetched_since
 from clusterctl.runs.fanout import Attempt
 from clusterctl.runs.plan import Work
@@ -38,9 +38,7 @@ def status(ctx: Context, selected: Sequence[str] | None) -> Report:
             stage = account.STILL_ARMED if node in armed else record.stage if record else "idle"
             detail = None
         attempt.details.update(stage=str(stage), armed=node in armed, detail=detail)
-        attempt.details["started"] = record and time.strftime(
-            "%F %T", time.localtime(record.started)
-        )
+        attempt.details["started"] = record and local_time(record.started)
         attempt.details["bootPath"] = armed[node][0].boot_path if node in armed else None
         if power:
             with blaming("its BMC"):

@@ -1,12 +1,12 @@
 """Where rollouts stand."""
 
-import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from clusterctl.nodeset import fold
 from clusterctl.output.report import Report, Row
-from clusterctl.output.table import table
+from clusterctl.output.table import folded_table
+from clusterctl.output.times import local_time
 from clusterctl.workflows.rollout import ledger
 from clusterctl.workflows.rollout.order import Stage
 from clusterctl.workflows.rollout.record import Record
@@ -27,7 +27,7 @@ def _row(record: Record) -> Row:
     return {
         "id": order.id,
         "state": _state(record),
-        "started": _time(order.started),
+        "started": local_time(order.started),
         "owner": order.owner,
         "action": order.action.description,
         "reason": order.reason,
@@ -42,7 +42,7 @@ def of_one(record: Record) -> Report:
             "node": node,
             "stage": progress.stage.value,
             "step": None if progress.stage is Stage.DONE else progress.step or None,
-            "since": _time(progress.since) if progress.since else None,
+            "since": local_time(progress.since) if progress.since else None,
             "remark": progress.remark or None,
         }
         for node, progress in record.progress.items()
@@ -50,26 +50,14 @@ def of_one(record: Record) -> Report:
     order, state = record.order, _state(record)
     headline = f"Rollout {order.id} is {state}: {order.action.description} ({order.reason})"
     way_on = ledger.way_on(record) if state == "stopped" else ""
-    return Report(rows, text=lambda: _folded(rows), summary=headline + way_on)
-
-
-def _folded(rows: Sequence[Row]) -> str:
-    columns = ("stage", "step", "remark")
-    alike = defaultdict(list)
-    for row in rows:
-        alike[tuple(row[key] for key in columns)].append(row["node"])
-    groups = [
-        {"nodes": fold(nodes), "count": len(nodes), **dict(zip(columns, values, strict=True))}
-        for values, nodes in alike.items()
-    ]
-    return table(groups, ("nodes", "count", *columns))
+    return Report(
+        rows,
+        text=lambda: folded_table(rows, ("stage", "step", "remark")),
+        summary=headline + way_on,
+    )
 
 
 def _state(record: Record) -> str:
     if not record.open_nodes():
         return "over"
     return "running" if record.is_running else "stopped"
-
-
-def _time(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))

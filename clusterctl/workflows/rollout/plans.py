@@ -3,11 +3,11 @@
 import getpass
 import re
 import shlex
-import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from clusterctl import storage
 from clusterctl.context import Context
 from clusterctl.errors import Refused, Status, UsageError
 from clusterctl.nodeset import fold
@@ -202,4 +202,4 @@ def _refuse_overlap(ctx: Context, nodes: Sequence[str]) -> None:
 
 
 def _owner() -> str:
-    return re.sub(r"[^\w.@-]", "_", f"{getpass.getuser()}@{socket.gethostname().partition('.')[0]}")
+    return re.sub(r"[^\w.@-]", "_", f"{getpass.getuser()}@{storage.this_machine()}")
